@@ -1,0 +1,5 @@
+"""Measure a classifier's unfairness and reduce it. `__init__.pyi` lists the exports, which load lazily."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,9 @@
+from .errors import FairError as FairError
+from .errors import listing as listing
+from .errors import suggest as suggest
+from .files import cache_folder as cache_folder
+from .files import staged as staged
+from .messages import collect_notes as collect_notes
+from .messages import note as note
+from .messages import progress as progress
+from .messages import quiet as quiet

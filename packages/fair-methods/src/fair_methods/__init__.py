@@ -1,0 +1,1 @@
+"""Debiasing methods for fair."""

@@ -1,0 +1,1 @@
+"""Image and audio backbones for fair."""
