@@ -1,0 +1,184 @@
+"""How a column is stored: in Arrow where it has one type, else as a numpy array (n-d, or of objects)."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Column: TypeAlias = pa.ChunkedArray | np.ndarray
+TEXT = pa.large_string()
+_NESTED = (list, tuple, dict, bytes, np.ndarray)
+
+
+def column_of(values: Any) -> Column:
+    """Store any array-like, without a copy where that is possible."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return pa.chunked_array(values)
+    if isinstance(values, list | tuple | range):
+        values = np.fromiter(values, object, len(values))
+    elif not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        values = (
+            np.ma.filled(values.astype(object), np.nan) if np.ma.is_masked(values) else np.asarray(values)
+        )
+        if values.ndim != 1:
+            return values
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
+        if values.dtype.kind == "S":
+            values = np.char.decode(values, errors="replace")
+    # Arrow would turn True beside 2.5 into a number, text beside bytes into bytes, and copy arrays.
+    types = set(map(type, values)) - {type(None)} if values.dtype == object else set()
+    mixed = len(types) > 1 and types != {int, float}
+    if not (mixed or types & {dict, np.ndarray}):
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            stored = pa.chunked_array(pa.array(values, from_pandas=True))
+            if not isinstance(stored.type, pa.BaseExtensionType):
+                return stored
+    return np.asarray(values, dtype=object)
+
+
+def value_type(column: pa.ChunkedArray) -> pa.DataType:
+    return column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+
+
+def is_text(type_: pa.DataType) -> bool:
+    return type_ in (pa.string(), TEXT, pa.string_view())
+
+
+def is_list(type_: pa.DataType) -> bool:
+    return isinstance(type_, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_numeric(column: Column) -> bool:
+    return isinstance(column, pa.ChunkedArray) and (
+        pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    )
+
+
+def is_scalar(column: Column) -> bool:
+    """Whether each cell is one text, number, truth value or date."""
+    if isinstance(column, np.ndarray):
+        return column.ndim == 1 and not any(
+            issubclass(type_, _NESTED)
+            or hasattr(type_, "__array_interface__") != issubclass(type_, np.generic)
+            for type_ in set(map(type, column))
+        )
+    type_ = value_type(column)
+    return not (type_.num_fields or "binary" in str(type_) or "tensor" in str(type_))
+
+
+def is_blank(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return column.ndim == 1 and bool(pd.isna(column).all())
+    if is_text(column.type) and column.null_count < len(column):
+        return all(
+            pc.all(pc.equal(pc.utf8_trim_whitespace(c), "")).as_py() is not False
+            for c in (column[:9], column)
+        )
+    return column.null_count == len(column)
+
+
+def objects(column: Column) -> np.ndarray:
+    """The cells as Python objects."""
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        return column
+    return np.fromiter(column if isinstance(column, np.ndarray) else column.to_pylist(), object, len(column))
+
+
+def join(columns: Sequence[Column]) -> Column:
+    """One column after another."""
+    if len(columns) == 1:
+        return columns[0]
+    if all(isinstance(column, pa.ChunkedArray) for column in columns):
+        arrow: Sequence[pa.ChunkedArray] = columns
+        types = {column.type for column in arrow} - {pa.null()} or {pa.null()}
+        if len(types) == 1:
+            type_ = types.pop()
+            return pa.chunked_array([chunk for column in arrow for chunk in column.cast(type_).chunks], type_)
+    arrays = [as_array(column) for column in columns]
+    shapes = {None if array is None else array.shape[1:] for array in arrays}
+    if len(shapes) == 1 and None not in shapes:
+        return np.concatenate([array for array in arrays if array is not None])
+    return column_of(np.concatenate([objects(column) for column in columns]))
+
+
+def as_array(column: Column) -> np.ndarray | None:
+    """The column as one array of shape (rows, ...), if its cells are numeric arrays of one shape."""
+    if isinstance(column, np.ndarray):
+        if column.ndim > 1:
+            return column
+        if len(column) and isinstance(column[0], list | tuple | np.ndarray):
+            with suppress(ValueError, TypeError):
+                stacked = np.stack(list(column))
+                return stacked if stacked.dtype.kind in "biuf" and stacked.ndim > 1 else None
+        return None
+    if isinstance(column.type, pa.FixedShapeTensorType):
+        return column.combine_chunks().to_numpy_ndarray()
+    shape = [len(column)]
+    while is_list(column.type):
+        lengths = pc.unique(pc.list_value_length(column)).to_pylist()
+        if len(lengths) != 1 or not lengths[0]:
+            return None
+        shape.append(lengths[0])
+        column = pc.list_flatten(column)
+    numeric = is_numeric(column) or column.type == pa.bool_()
+    return column.to_numpy().reshape(shape) if numeric and len(shape) > 1 else None
+
+
+def to_json(value: object) -> str:
+    return json.dumps(
+        value,
+        ensure_ascii=False,
+        default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item),
+    )
+
+
+def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Single values as a text file would spell them. NaN is null."""
+    type_ = values.type
+    if pa.types.is_dictionary(type_):
+        return as_text(values.cast(type_.value_type))
+    if type_ == pa.bool_():
+        values = pc.if_else(values, "True", "False")
+    elif pa.types.is_floating(type_):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    elif pa.types.is_timestamp(type_):
+        values = pc.replace_substring_regex(values.cast(TEXT), r"( 00:00:00)?(\.0+)?$", "")
+    elif isinstance(type_, pa.BaseExtensionType) or pa.types.is_duration(type_):
+        return _spelled(objects(values))
+    return values.cast(TEXT)
+
+
+def _spelled(values: np.ndarray) -> pa.Array:
+    texts = (str(value).encode(errors="replace") for value in values)
+    return pa.array(list(texts), TEXT, mask=pd.isna(values))
+
+
+def distinct(column: Column) -> tuple[np.ndarray, pa.Array]:
+    """The distinct spellings of a scalar column, and each row's position among them (-1 for null)."""
+    if isinstance(column, np.ndarray):
+        column = pa.chunked_array([_spelled(column)])
+    if column.null_count == len(column):
+        return np.full(len(column), -1, np.int32), pa.array([], TEXT)
+    if not pa.types.is_dictionary(column.type):
+        plain = is_text(column.type) or (is_numeric(column) and column.type != pa.float16())
+        column = pc.dictionary_encode(column if plain else pa.chunked_array(as_text(column)))
+    column = column.unify_dictionaries()
+    codes = np.concatenate(
+        [chunk.indices.cast(pa.int32()).fill_null(-1).to_numpy() for chunk in column.chunks]
+    )
+    values = as_text(column.chunks[-1].dictionary)
+    used = np.zeros(len(values) + 1, bool)
+    used[codes] = True
+    if used[:-1].all():
+        return codes, values
+    return recode(codes, np.cumsum(used[:-1]) - 1), values.filter(used[:-1])
+
+
+def recode(codes: np.ndarray, lookup: Sequence[int] | np.ndarray) -> np.ndarray:
+    """`lookup[codes]`, in which -1 stays -1."""
+    return np.append(np.asarray(lookup), -1).astype(np.int32)[codes]
