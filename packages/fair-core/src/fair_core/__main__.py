@@ -1,0 +1,3 @@
+from fair_core.cli.main import main
+
+main(prog_name="fair")

@@ -1,0 +1,22 @@
+"""Metrics from confusion counts, and their combination into performance, fairness and DTO. Needs no torch."""
+
+from fair_core.metrics.counts import RATES, Cells, Counts, Rate, ratio
+from fair_core.metrics.groups import group_rates, undefined_cells
+from fair_core.metrics.scores import Outcome, roc_auc
+from fair_core.metrics.scoring import REPORTED, MetricSettings, Scorer, jsonable
+
+__all__ = [
+    "RATES",
+    "REPORTED",
+    "Cells",
+    "Counts",
+    "MetricSettings",
+    "Outcome",
+    "Rate",
+    "Scorer",
+    "group_rates",
+    "jsonable",
+    "ratio",
+    "roc_auc",
+    "undefined_cells",
+]

@@ -1,0 +1,82 @@
+"""The metrics that need more than counts: ROC AUC from the scores, leakage from the hidden layer."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fair_core.hookspecs import hookimpl
+from fair_core.metrics.counts import mean_defined
+from fair_core.plugins import Metric
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a model made of some rows. Classes and groups are codes; group -1 is unknown."""
+
+    labels: np.ndarray
+    predictions: np.ndarray
+    groups: np.ndarray
+    scores: np.ndarray | None = None  # (rows, classes), higher for a likelier class.
+    weights: np.ndarray | None = None
+    hidden: Callable[[], np.ndarray] | None = None  # Computes the last hidden layer, (rows, width).
+
+    def take(self, rows: np.ndarray) -> Self:
+        scores, weights = (None if part is None else part[rows] for part in (self.scores, self.weights))
+        hidden = self.hidden
+        taken = None if hidden is None else lambda: hidden()[rows]
+        return type(self)(
+            self.labels[rows], self.predictions[rows], self.groups[rows], scores, weights, taken
+        )
+
+
+def roc_auc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The chance that a positive row outscores a negative one, a tie counting half. NaN without both.
+
+    scikit-learn gives the same figure, but importing it would add half to the time of a small run.
+    """
+    order = np.argsort(scores)
+    ranked = scores[order]
+    level = np.cumsum(np.diff(ranked, prepend=ranked[:1]) != 0)
+    mass = np.ones(len(order)) if weights is None else weights[order]
+    positives, negatives = (np.bincount(level, mass * (is_positive[order] == side)) for side in (True, False))
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else math.nan
+
+
+class RocAuc(Metric):
+    """The area under the ROC curve; with more than two classes, the mean of each against the rest."""
+
+    measures = "performance"
+
+    @hookimpl
+    def evaluate(self, outcome: Outcome) -> dict[str, float]:
+        if outcome.scores is None:
+            return {"roc_auc": math.nan}
+        n_classes = outcome.scores.shape[1]
+        classes = [1] if n_classes == 2 and (outcome.labels < 2).all() else range(n_classes)
+        areas = [roc_auc(outcome.labels == c, outcome.scores[:, c], outcome.weights) for c in classes]
+        return {"roc_auc": float(mean_defined(np.array(areas)))}
+
+
+class Leakage(Metric):
+    """A linear probe's held-out balanced accuracy at telling the group from the hidden layer."""
+
+    @hookimpl
+    def evaluate(self, outcome: Outcome) -> dict[str, float]:
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.metrics import balanced_accuracy_score
+        from sklearn.model_selection import cross_val_predict
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        folds = 3
+        codes, sizes = np.unique(outcome.groups[outcome.groups >= 0], return_counts=True)
+        if outcome.hidden is None or (sizes >= folds).sum() < 2:
+            return {"leakage": math.nan}
+        rows = np.isin(outcome.groups, codes[sizes >= folds])
+        probe = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced", max_iter=1000))
+        guesses = cross_val_predict(probe, outcome.hidden()[rows], outcome.groups[rows], cv=folds)
+        return {"leakage": float(balanced_accuracy_score(outcome.groups[rows], guesses))}
