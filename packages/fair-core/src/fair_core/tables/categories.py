@@ -11,7 +11,7 @@ import pandas as pd
 
 from fair_core.errors import FairError, listing, suggest
 from fair_core.messages import note
-from fair_core.tables.columns import recode
+from fair_core.tables.columns import count, recode
 from fair_core.tables.spelling import key, number_name
 
 _NEGATIVE_OF = {
@@ -34,9 +34,7 @@ class Categories:
             sets = (" = ".join(map(repr, spellings[:8])) for spellings in self.merged)
             note(f"Column {column!r}: merged the spellings {listing(sets, 10)}.")
         if self.markers:
-            counts = (
-                f"{text!r} ({count:,} {'cell' if count == 1 else 'cells'})" for text, count in self.markers
-            )
+            counts = (f"{text!r} ({n:,} {'cell' if n == 1 else 'cells'})" for text, n in self.markers)
             note(f"Column {column!r}: read {listing(counts, 10)} as missing.")
 
     def match(self, names: Sequence[str]) -> np.ndarray:
@@ -57,18 +55,12 @@ def _position(names: Sequence[str], value: object, what: str) -> int:
     raise FairError(f"No row has the value {str(value)!r}. {suggest(str(value), names, what)}")
 
 
-def _counts(codes: np.ndarray, size: int) -> list[int]:
-    counts = np.zeros(size + 1, np.int64)
-    np.add.at(counts, codes, 1)  # Unlike bincount, this makes no 64-bit copy of the codes.
-    return counts[:size].tolist()
-
-
 def group_spellings(codes: np.ndarray, spellings: list[str | None], meanings: list[str | None]) -> Categories:
     """Merge the spellings whose meanings share a key. A name is the commonest of its spellings."""
     keys = [None if meaning is None else key(meaning) for meaning in meanings]
     members = defaultdict(list)
     markers: Counter[str] = Counter()
-    counts = _counts(codes, len(keys))
+    counts = count(codes, len(keys))
     for position, (shared, spelling) in enumerate(zip(keys, spellings, strict=True)):
         if shared is not None:
             members[shared].append(position)
@@ -96,9 +88,9 @@ def bins(numbers: np.ndarray, edges: Sequence[float]) -> Categories:
         )
     texts = [number_name(edge) for edge in edges]
     names = [f"<{texts[0]}", *(f"{low}–{high}" for low, high in pairwise(texts)), f"≥{texts[-1]}"]
-    codes = np.searchsorted(edges, numbers, side="right")
+    codes = np.searchsorted(np.asarray(edges, numbers.dtype), numbers, side="right")
     codes[np.isnan(numbers)] = -1
-    used = np.array(_counts(codes, len(names))) > 0
+    used = np.array(count(codes, len(names))) > 0
     return Categories(recode(codes, used.cumsum() - 1), tuple(names[code] for code in np.flatnonzero(used)))
 
 

@@ -1,7 +1,7 @@
 """How a column is stored: in Arrow where it has one type, else as a numpy array (n-d, or of objects)."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -30,19 +30,23 @@ def column_of(values: Any) -> Column:
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         if values.dtype.kind == "S":
             values = np.char.decode(values, errors="replace")
-    # Arrow would turn True beside 2.5 into a number, text beside bytes into bytes, and copy arrays.
-    types = set(map(type, values)) - {type(None)} if values.dtype == object else set()
+    # Arrow would turn True beside 2.5 into a number, text beside bytes into bytes, pad dicts and copy arrays.
+    types = set(map(type, values[~pd.isna(values)])) if values.dtype == object else set()
     mixed = len(types) > 1 and types != {int, float}
     if not (mixed or types & {dict, np.ndarray}):
         with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
             stored = pa.chunked_array(pa.array(values, from_pandas=True))
-            if not isinstance(stored.type, pa.BaseExtensionType):
+            if not (isinstance(stored.type, pa.BaseExtensionType) or "struct" in str(stored.type)):
                 return stored
     return np.asarray(values, dtype=object)
 
 
 def value_type(column: pa.ChunkedArray) -> pa.DataType:
     return column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+
+
+def cast(column: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
+    return column if column.type == type_ else column.cast(type_)  # Arrow spoils list<null> cast to itself.
 
 
 def is_text(type_: pa.DataType) -> bool:
@@ -98,12 +102,18 @@ def join(columns: Sequence[Column]) -> Column:
         types = {column.type for column in arrow} - {pa.null()} or {pa.null()}
         if len(types) == 1:
             type_ = types.pop()
-            return pa.chunked_array([chunk for column in arrow for chunk in column.cast(type_).chunks], type_)
-    arrays = [as_array(column) for column in columns]
-    shapes = {None if array is None else array.shape[1:] for array in arrays}
-    if len(shapes) == 1 and None not in shapes:
-        return np.concatenate([array for array in arrays if array is not None])
+            return pa.chunked_array(
+                [chunk for column in arrow for chunk in cast(column, type_).chunks], type_
+            )
+    if arrays := alike_arrays(columns):
+        return np.concatenate(arrays)
     return column_of(np.concatenate([objects(column) for column in columns]))
+
+
+def alike_arrays(columns: Sequence[Column]) -> list[np.ndarray]:
+    """The columns as arrays if all their cells have one shape, or else an empty list."""
+    arrays = [array for column in columns if (array := as_array(column)) is not None]
+    return arrays if len(arrays) == len(columns) and len({array.shape[1:] for array in arrays}) == 1 else []
 
 
 def as_array(column: Column) -> np.ndarray | None:
@@ -154,8 +164,12 @@ def as_text(values: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
 
 
 def _spelled(values: np.ndarray) -> pa.Array:
-    texts = (str(value).encode(errors="replace") for value in values)
-    return pa.array(list(texts), TEXT, mask=pd.isna(values))
+    return text_array(map(str, values), pd.isna(values))
+
+
+def text_array(texts: Iterable[str | None], missing: np.ndarray | None = None) -> pa.Array:
+    """Half of an emoji, which JSON can hold and UTF-8 cannot, keeps its JSON spelling."""
+    return pa.array([text and text.encode(errors="backslashreplace") for text in texts], TEXT, mask=missing)
 
 
 def distinct(column: Column) -> tuple[np.ndarray, pa.Array]:
@@ -182,3 +196,10 @@ def distinct(column: Column) -> tuple[np.ndarray, pa.Array]:
 def recode(codes: np.ndarray, lookup: Sequence[int] | np.ndarray) -> np.ndarray:
     """`lookup[codes]`, in which -1 stays -1."""
     return np.append(np.asarray(lookup), -1).astype(np.int32)[codes]
+
+
+def count(codes: np.ndarray, size: int) -> list[int]:
+    """How many rows have each code below `size`."""
+    counts = np.zeros(size + 1, np.int64)
+    np.add.at(counts, codes, 1)  # Unlike bincount, this takes -1 and makes no 64-bit copy of the codes.
+    return counts[:size].tolist()

@@ -1,72 +1,25 @@
 """CSV and its kin, read as text with nothing interpreted."""
 
 import csv
-import gzip
-import io
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from fair_core.errors import FairError
-from fair_core.messages import note
+from fair_core.tables.decoding import MAX_ROW_BYTES, bounded_lines, find_encoding, is_gzip, open_text
 from fair_core.tables.header import HEADER_ROWS, count_wanted, find_header, name_columns
 from fair_core.tables.part import Origin, Part
 
-MAX_ROW_BYTES = 4 << 20
 _DELIMITERS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # In order of trust: nearly any bytes are valid cp1252.
-
-
-def _is_gzip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
-
-
-def _open_bytes(path: Path) -> Any:
-    return gzip.open(path) if _is_gzip(path) else path.open("rb")
-
-
-def open_text(path: Path, encoding: str) -> IO[str]:
-    return io.TextIOWrapper(_open_bytes(path), "utf_8_sig" if encoding == "utf_8" else encoding, newline="")
-
-
-def find_encoding(path: Path) -> str:
-    """The encoding of the first stretch that is not plain ASCII."""
-    with _open_bytes(path) as file:
-        while (sample := file.read(1 << 16)) and sample.isascii():
-            if b"\0" * 64 in sample:
-                raise FairError(f"{path.name} is not a text file. Save it as CSV.")
-        sample += file.readline(MAX_ROW_BYTES)
-        sample += file.read(-len(sample) % 4 if b"\0" in sample else 0)
-    found = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    possible = {name for match in found for name in match.could_be_from_charset}
-    if not possible:
-        raise FairError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    encoding = min(possible, key=_ENCODINGS.index)
-    if encoding == "cp1252":
-        note(f"{path.name} is not UTF-8, so it was read as Windows-1252.")
-    return encoding
-
-
-def _lines(file: IO[str], name: str) -> Iterator[str]:
-    while line := file.readline(MAX_ROW_BYTES):
-        if len(line) == MAX_ROW_BYTES:
-            raise FairError(
-                f"A line of {name} is over {MAX_ROW_BYTES >> 20} MB long. Use Parquet for such rows."
-            )
-        yield line
 
 
 def _dialect(lines: list[str], wanted: Sequence[str], path: Path) -> dict[str, Any]:
@@ -97,7 +50,7 @@ def _dialect(lines: list[str], wanted: Sequence[str], path: Path) -> dict[str, A
 def _check_rows(path: Path, encoding: str, dialect: dict[str, Any], skip: int, width: int) -> None:
     """Walk the file slowly, to name the first line that is ragged or leaves a quote open."""
     with open_text(path, encoding) as file:
-        rows = csv.reader(islice(_lines(file, path.name), skip, None), strict=True, **dialect)
+        rows = csv.reader(islice(bounded_lines(file, path.name), skip, None), strict=True, **dialect)
         while True:
             line = skip + rows.line_num + 1
             try:
@@ -112,8 +65,8 @@ def _check_rows(path: Path, encoding: str, dialect: dict[str, Any], skip: int, w
                 return
             if len(row) != width and "".join(row).strip():
                 raise FairError(
-                    f"Line {line} of {path.name} has {len(row)} cells, but there are {width} column names. "
-                    f"Complete or remove the line, and put quotes around any cell that holds {dialect['delimiter']!r}."
+                    f"Line {line} of {path.name} is ragged: {len(row)} wide, where the header is {width}. "
+                    f"Mend or remove it, and put quotes around any cell that holds {dialect['delimiter']!r}."
                 )
 
 
@@ -121,7 +74,7 @@ def read_delimited(path: Path, origin: Origin, wanted: Sequence[str], only: bool
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     encoding = find_encoding(path)
     with open_text(path, encoding) as file:
-        lines = list(islice(_lines(file, path.name), HEADER_ROWS))
+        lines = list(islice(bounded_lines(file, path.name), HEADER_ROWS))
     dialect = _dialect(lines, wanted, path)
     reader = csv.reader(lines, **dialect)
     top = [(row, reader.line_num) for row in reader]
@@ -137,7 +90,7 @@ def read_delimited(path: Path, origin: Origin, wanted: Sequence[str], only: bool
     try:
         line = skip + 1
         for batch, gaps in _batches(path, encoding, dialect, skip, list(origin.header)):
-            # A row starts after the line breaks in earlier cells, and after the blank lines that were left out.
+            # A row starts after the line breaks in earlier cells, and the blank lines that were left out.
             breaks = np.zeros(len(batch), np.int64)
             for column in batch.columns:
                 if b"\n" in column.buffers()[2].to_pybytes():
@@ -147,14 +100,26 @@ def read_delimited(path: Path, origin: Origin, wanted: Sequence[str], only: bool
                 checked = True
             ends = line + np.cumsum(1 + breaks + gaps)
             line = int(ends[-1])
+            starts = ends - breaks - 1
+            if (again := _repeats(batch, header)).any():
+                raise FairError(
+                    f"Line {starts[again.argmax()]} of {path.name} repeats the header. Remove it."
+                )
             filled = _filled(batch)
             table = pa.table(batch if filled.all() else batch.filter(filled))
-            yield Part(
-                origin, dict(zip(origin.header, table.columns, strict=True)), (ends - breaks - 1)[filled]
-            )
+            yield Part(origin, dict(zip(origin.header, table.columns, strict=True)), starts[filled])
     except pa.ArrowInvalid:
         _check_rows(path, encoding, dialect, skip, len(header))
         raise
+
+
+def _repeats(batch: pa.RecordBatch, header: list[str]) -> np.ndarray:
+    """Files that were pasted together keep their headers, which would become a class and a group."""
+    same = np.full(len(batch), any(map(str.isalpha, "".join(header))) and len(header) > 1)
+    for column, cell in zip(batch.columns, header, strict=True):
+        if same.any():
+            same &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), cell).to_numpy(zero_copy_only=False)
+    return same
 
 
 def _filled(batch: pa.RecordBatch) -> np.ndarray:
@@ -185,7 +150,7 @@ def _batches(
                 shutil.copyfileobj(text, target)
             path = copy
         batches = pyarrow.csv.open_csv(
-            pa.input_stream(str(path), compression="gzip" if _is_gzip(path) else None),
+            pa.input_stream(str(path), compression="gzip" if is_gzip(path) else None),
             pyarrow.csv.ReadOptions(
                 skip_rows=skip, column_names=names, block_size=MAX_ROW_BYTES, use_threads=False
             ),

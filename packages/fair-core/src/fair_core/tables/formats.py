@@ -15,12 +15,13 @@ import pandas as pd
 from fair_core.errors import FairError, listing
 from fair_core.messages import note
 from fair_core.tables.columns import column_of, is_text
-from fair_core.tables.delimited import find_encoding, open_text
+from fair_core.tables.decoding import find_encoding, open_text
 from fair_core.tables.header import HEADER_ROWS, count_wanted, find_header, name_columns
 from fair_core.tables.part import Origin, Part, find
 
 MAX_SHEET_CELLS = 100_000_000
 MAX_ARRAY_BYTES = 256 << 30
+MAX_NESTING = 32
 _BATCH_ROWS = 16_384
 
 
@@ -34,7 +35,7 @@ def read_parquet(path: Path, origin: Origin, wanted: Sequence[str], only: bool) 
 
     schema = pq.read_schema(path)
     origin.header = name_columns(schema.names, origin.name)
-    origin.index = [name for name in schema.names if name.startswith("__index_level_")]
+    origin.index = (schema.pandas_metadata or {}).get("index_columns", [])
     names = _chosen(origin, wanted, only)
     coded = [field.name for field in schema if only and is_text(field.type)]
     line = 1
@@ -69,6 +70,12 @@ def _record(line: str, number: int, source: str) -> dict[str, Any]:
         raise FairError(
             f'Line {number} of {source} is not a JSON object. Write one a line, as in {{"age": 30}}.'
         )
+    level: list[Any] = [record] if line.count("[") + line.count("{") > MAX_NESTING else []
+    for _ in range(MAX_NESTING if level else 0):
+        items = (item for value in level for item in (value.values() if isinstance(value, dict) else value))
+        level = [item for item in items if isinstance(item, list | dict)]
+    if level:
+        raise FairError(f"Line {number} of {source} nests over {MAX_NESTING} levels deep. Flatten it.")
     return record
 
 
@@ -85,7 +92,7 @@ def _check_sheets(path: Path) -> None:
                     width, height = max(width, 0, *places), max(height, 0, *map(int, digits))
                     if max(width * height, member.file_size // 50) > MAX_SHEET_CELLS:
                         raise FairError(
-                            f"A sheet of {path.name} spans over {MAX_SHEET_CELLS:,} cells. Save the table as CSV."
+                            f"A sheet of {path.name} spans over {MAX_SHEET_CELLS:,} cells. Save it as CSV."
                         )
 
 
@@ -94,7 +101,7 @@ def read_workbook(path: Path, origin: Origin, wanted: Sequence[str], only: bool)
 
     _check_sheets(path)
     with CalamineWorkbook.from_path(path) as book:
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names}
     tops = {
         name: [[str(_cell(cell, "")) for cell in row] for row in sheet.to_python(False, nrows=HEADER_ROWS)]
         for name, sheet in sheets.items()
@@ -107,7 +114,12 @@ def read_workbook(path: Path, origin: Origin, wanted: Sequence[str], only: bool)
         note(f"{origin.name} has several sheets. Read {name!r}.")
     header = find_header(tops[name], wanted, origin.name)
     origin.header = name_columns(tops[name][header], f"row {header + 1} of {origin.name}")
-    numbered = islice(enumerate(sheets[name].to_python(False), 1), header + 1, None)
+    grid = sheets[name].to_python(False)
+    for (top, left), (bottom, _) in sheets[name].merged_cell_ranges or ():
+        if top > header and left < len(origin.header):  # A cell merged down several rows belongs to each.
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
+    numbered = islice(enumerate(grid, 1), header + 1, None)
     rows = {number: row for number, row in numbered if any(str(cell).strip() for cell in row)}
     columns = (column_of([_cell(cell, None) for cell in cells]) for cells in zip_longest(*rows.values()))
     yield Part(origin, dict(zip(origin.header, columns, strict=False)), np.fromiter(rows, np.int64))
@@ -134,7 +146,7 @@ def read_npz(path: Path, origin: Origin, wanted: Sequence[str], only: bool) -> I
                 shape, _, dtype = read_header(file)
                 if dtype.hasobject:
                     raise FairError(
-                        f"Array {name!r} of {origin.name} holds Python objects, and loading them could run code. "
+                        f"Array {name!r} of {origin.name} holds Python objects, which could run code. "
                         "Save it as numbers or text, as with array.astype(str)."
                     )
                 size = math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1)

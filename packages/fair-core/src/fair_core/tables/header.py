@@ -43,10 +43,12 @@ def name_columns(header: Sequence[str], place: str) -> dict[str, str]:
     positions: dict[str, int] = {}
     for position, cell in enumerate(header):
         name = cell.replace("\ufeff", "").strip() or f"Unnamed: {position}"
+        name.encode()  # Raises for half of an emoji, which no output could hold.
         while not cell.strip() and name in header:
             name += ".1"
         if positions.setdefault(name, position) != position:
             raise FairError(
-                f"Columns {positions[name] + 1} and {position + 1} in {place} are both called {name!r}. Rename one."
+                f"Columns {positions[name] + 1} and {position + 1} in {place} are both called {name!r}. "
+                "Rename one."
             )
     return {name: header[position] for name, position in positions.items()}

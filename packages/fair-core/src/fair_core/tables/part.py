@@ -62,7 +62,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Columns of one origin. `rows` picks among them lazily, so that large columns are copied only if used."""
+    """Columns of one origin. `rows` picks among them lazily, so that only used columns are copied."""
 
     origin: Origin
     columns: dict[str, Column]

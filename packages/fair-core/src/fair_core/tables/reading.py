@@ -1,6 +1,7 @@
 """From a file or an object in memory to a `Table`, whole or in chunks."""
 
 import os
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -113,5 +114,8 @@ def _read_file(path: Path, origin: Origin, wanted: Sequence[str], only: bool) ->
     except UnicodeError as error:
         raise FairError(f"{path.name} mixes encodings or is damaged. Save it again as UTF-8.") from error
     except BaseException as error:  # Given damaged bytes the libraries raise anything, even a Rust panic.
+        ours = Path(traceback.extract_tb(error.__traceback__)[-1].filename).parent == Path(__file__).parent
+        if ours and isinstance(error, AttributeError | LookupError | NameError | TypeError):
+            raise
         cause = ascii(getattr(error, "strerror", None) or str(error)[:200] or type(error).__name__)[1:-1]
         raise FairError(f"Cannot read {path}: {cause}. Check that it is a whole {_FORMATS} file.") from error

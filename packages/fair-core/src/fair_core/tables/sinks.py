@@ -21,10 +21,12 @@ from fair_core.tables.columns import (
     Column,
     as_array,
     as_text,
+    cast,
     is_numeric,
     is_scalar,
     is_text,
     join,
+    text_array,
     to_json,
     value_type,
 )
@@ -36,7 +38,7 @@ _JSON = pa.json_(TEXT)  # Cells that share no Arrow type, such as 1 and "a", wai
 
 def as_arrow(column: Column) -> pa.Array | pa.ChunkedArray:
     if not isinstance(column, np.ndarray):
-        return column.cast(value_type(column))
+        return cast(column, value_type(column))
     if column.ndim > 1:
         nested = pa.array(column.reshape(-1).astype(column.dtype.newbyteorder("="), copy=False))
         for side in column.shape[:0:-1]:
@@ -46,10 +48,9 @@ def as_arrow(column: Column) -> pa.Array | pa.ChunkedArray:
     types = set(map(type, present))
     files = types == {dict} and all(cell.keys() == {"bytes", "path"} for cell in present)
     if files or (len(types) == 1 and types != {dict}):
-        with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
             return pa.array(column, from_pandas=True)
-    texts = [to_json(cell).encode(errors="backslashreplace") for cell in column]
-    return pa.ExtensionArray.from_storage(_JSON, pa.array(texts, TEXT, mask=pd.isna(column)))
+    return pa.ExtensionArray.from_storage(_JSON, text_array(map(to_json, column), pd.isna(column)))
 
 
 def _values(column: pa.ChunkedArray) -> list:
@@ -65,7 +66,7 @@ def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if column.type != _JSON and is_scalar(column):
         return pa.chunked_array(as_text(column))
     cells = [cell if cell is None or isinstance(cell, str) else to_json(cell) for cell in _values(column)]
-    return pa.chunked_array([[cell and cell.encode(errors="backslashreplace") for cell in cells]], TEXT)
+    return pa.chunked_array(text_array(cells))
 
 
 def _glue(*pieces: str | pa.ChunkedArray, between: str = "") -> pa.ChunkedArray:
@@ -110,7 +111,7 @@ def _json(column: pa.ChunkedArray) -> pa.ChunkedArray:
         texts = _glue('"', column.cast(TEXT), '"')
     else:
         cells = (None if isinstance(cell, float) and math.isnan(cell) else cell for cell in _values(column))
-        texts = pa.chunked_array([[to_json(cell).encode(errors="backslashreplace") for cell in cells]], TEXT)
+        texts = pa.chunked_array(text_array(map(to_json, cells)))
     return texts.fill_null("null")
 
 
@@ -137,9 +138,10 @@ def write_parquet(path: Path, types: Types, header: list[str], chunks: Chunks) -
     with pq.ParquetWriter(path, schema) as writer:
         for chunk in chunks:
             columns = [
-                _text(chunk[field.name]) if field.type == TEXT else chunk[field.name] for field in schema
+                _text(chunk[field.name]) if field.type == TEXT else cast(chunk[field.name], field.type)
+                for field in schema
             ]
-            writer.write_table(pa.table(columns, names=schema.names).cast(schema))
+            writer.write_table(pa.table(columns, schema=schema))
 
 
 def write_workbook(path: Path, types: Types, header: list[str], chunks: Chunks) -> None:
@@ -156,6 +158,7 @@ def write_workbook(path: Path, types: Types, header: list[str], chunks: Chunks) 
                 failed = sheet.write(row, column, cell)
             elif cell is not None and cell == cell and cell != "":  # Text never becomes a formula or a link.
                 text = to_json(cell) if isinstance(cell, list | dict) else str(cell)
+                text = text.encode(errors="backslashreplace").decode()
                 if text.startswith("<r>") and text.endswith(
                     "</r>"
                 ):  # xlsxwriter would take this for its own XML.

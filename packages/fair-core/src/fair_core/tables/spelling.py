@@ -107,8 +107,10 @@ class Spellings:
     def are_dates(self) -> bool:
         return bool((matches(self.texts, _DATE) | self.no_number).all() and not self.no_number.all())
 
-    def have_codes(self) -> bool:
-        return bool(matches(self.texts, _CODE).any())
+    @property
+    def codes(self) -> np.ndarray:
+        """Which texts have leading zeros."""
+        return matches(self.texts, _CODE)
 
     def marks(self) -> set[Mark]:
         """The decimal marks that cells with only one reading show."""
@@ -128,6 +130,7 @@ class Spellings:
             open_ = both & matches(self.texts, f".*[{separator}].*")
             if open_.any():
                 mark = decimal_mark(self.texts[int(open_.argmax())].as_py())
+                mark = mark if self.marks() <= {mark} else None  # These cells belie the file's first rows.
                 point[open_], comma[open_] = mark == ".", mark == ","
         bare = pc.replace_substring_regex(pc.replace_substring(self.texts, "−", "-"), f"^\\+|[{_SPACE}]", "")
         plain = pc.if_else(point, pc.replace_substring(bare, ",", ""), None)

@@ -1,21 +1,25 @@
 """A table of cells as they came, with accessors that give a column a type."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fair_core.errors import FairError, listing
+from fair_core.errors import listing
+from fair_core.tables import cells
 from fair_core.tables.categories import Categories, bins, group_spellings
+from fair_core.tables.cells import Kind
 from fair_core.tables.columns import (
     Column,
+    alike_arrays,
     as_array,
     distinct,
     is_blank,
@@ -24,13 +28,11 @@ from fair_core.tables.columns import (
     join,
     objects,
     recode,
-    to_json,
     value_type,
 )
+from fair_core.tables.hashing import content
 from fair_core.tables.part import Part, candidates, find
-from fair_core.tables.spelling import Spellings, matches
-
-Kind = Literal["number", "text", "date", "array", "object", "empty"]
+from fair_core.tables.spelling import Spellings
 
 
 class Table:
@@ -52,7 +54,7 @@ class Table:
         """The data columns: without empty ones or a saved index, which can still be asked for by name."""
         return _union(part.names for part in self._parts)
 
-    @property
+    @cached_property
     def header(self) -> dict[str, str]:
         """Every column's name, with the spelling that its source gave it."""
         spelled = {name: cell for part in self._parts[::-1] for name, cell in part.origin.header.items()}
@@ -64,8 +66,7 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column's own name, whatever the case and spaces of `name`."""
-        known = _union(part.columns for part in self._parts)
-        return find(name, known, listing(dict.fromkeys(part.origin.name for part in self._parts)))
+        return find(name, self.header, listing(dict.fromkeys(part.origin.name for part in self._parts)))
 
     def __contains__(self, name: object) -> bool:
         return any(candidates(str(name), part.columns) for part in self._parts)
@@ -109,55 +110,35 @@ class Table:
         if all(map(is_numeric, columns)):
             return "number"
         if not all(map(is_scalar, columns)):
-            return "array" if _one_shape(columns) else "object"
-        codes, values = self._laid(map(distinct, columns))
-        cells = Spellings.of(values)
-        if cells.missing.all():
-            return "empty"
-        if cells.are_dates():
-            return "date"
-        # A slip among many numbers must not make categories of them all: `numbers` says where it is.
-        slips = ~cells.number & ~cells.no_number
-        few = slips.sum() <= 3 and cells.number.sum() > 20 and np.append(slips, False)[codes].mean() <= 0.05
-        return "number" if (few or cells.are_numbers()) and not cells.have_codes() else "text"
+            return "array" if alike_arrays(columns) else "object"
+        return cells.kind(*self._laid(map(distinct, columns)))
 
     def numbers(self, name: str) -> np.ndarray:
         """The column as float64, with NaN for missing cells."""
-        return self._ordered([_numbers(part, name) for part in self._parts])
+        return self._ordered([cells.numbers(part, name) for part in self._parts])
 
     def texts(self, name: str) -> list[str]:
         """The column as text, with "" for missing cells."""
-        codes, values = self._laid(_distinct(part, name) for part in self._parts)
+        codes, values = self._laid(cells.spelled(part, name) for part in self._parts)
         texts = pc.if_else(Spellings.of(values).missing, "", values)
         return np.array([*texts.to_pylist(), ""], object)[codes].tolist()
 
     def paths(self, name: str) -> list[Path | None]:
         """The column as paths, each relative to the folder of its row's file."""
-        found = []
-        for part in self._parts:
-            codes, values = _distinct(part, name)
-            cells = Spellings.of(values)
-            texts = pc.replace_substring(pc.if_else(cells.missing, "", cells.texts), "\\", "/").to_pylist()
-            paths = [part.origin.folder / text if text else None for text in texts]
-            found.append(np.array([*paths, None], object)[codes])
-        return self._ordered(found).tolist()
+        return self._ordered([cells.paths(part, name) for part in self._parts]).tolist()
 
     def categories(self, name: str, cut: Sequence[float] | None = None) -> Categories:
         """The column as categories, or as the bins between the edges `cut`."""
-        found = [] if cut is not None and is_numeric(self.stored(name)) else self._parts
-        pieces = [_distinct(part, name) for part in found]
         if cut is not None:
-            binned = bins(self.numbers(name), cut)
-            if not pieces:
-                return binned
-            codes, values = self._laid(pieces)
-            absent = pc.if_else(Spellings.of(values).no_number, None, "0").to_pylist()
-            return replace(binned, markers=group_spellings(codes, values.to_pylist(), absent).markers)
-        meanings = [
-            meaning
-            for part, (_, values) in zip(found, pieces, strict=True)
-            for meaning in _meanings(part, name, values)
-        ]
+            markers = sum((cells.number_markers(part, name) for part in self._parts), Counter[str]())
+            # A float32 0.7 lies just under the float64 edge 0.7.
+            single = all(getattr(part.column(name), "type", None) == pa.float32() for part in self._parts)
+            numbers = self.numbers(name).astype(np.float32 if single else np.float64, copy=False)
+            return replace(bins(numbers, cut), markers=tuple(sorted(markers.items())))
+        pieces = [cells.spelled(part, name) for part in self._parts]
+        meanings = []
+        for part, (_, values) in zip(self._parts, pieces, strict=True):
+            meanings += cells.meanings(part, name, values)
         codes, values = self._laid(pieces)
         return group_spellings(codes, values.to_pylist(), meanings)
 
@@ -165,7 +146,7 @@ class Table:
         """A hash of these columns' cells, in order."""
         digest = hashlib.sha256()
         for name in names:
-            for block in _content(self.stored(name)):
+            for block in content(self.stored(name)):
                 digest.update(block)
         return digest.hexdigest()
 
@@ -199,81 +180,3 @@ def _union(lists: Iterable[Iterable[str]]) -> list[str]:
     for own in lists:
         names |= dict.fromkeys([name for name in own if not candidates(name, names)])
     return list(names)
-
-
-def _one_shape(columns: list[Column]) -> bool:
-    arrays = [as_array(column) for column in columns]
-    shapes = {None if array is None else array.shape[1:] for array in arrays}
-    return len(shapes) == 1 and None not in shapes
-
-
-def _distinct(part: Part, name: str) -> tuple[np.ndarray, pa.Array]:
-    column = part.column(name)
-    if isinstance(column, np.ndarray) and column.shape[1:] == (1,):  # Labels are often saved as (rows, 1).
-        column = pa.chunked_array([column[:, 0].tolist()])
-    if not is_scalar(column):
-        raise FairError(
-            f"Column {name!r} of {part.origin.name} holds arrays or objects. It needs one value a row."
-        )
-    return distinct(column)
-
-
-def _numbers(part: Part, name: str) -> np.ndarray:
-    column = part.column(name)
-    if isinstance(column, pa.ChunkedArray) and is_numeric(column):
-        return np.require(column.cast(pa.float64(), safe=False).to_numpy(), requirements="W")
-    codes, values = _distinct(part, name)
-    cells = Spellings.of(values)
-    plain = cells.plain(partial(part.origin.decimal_mark, part.find(name)))
-    unread = plain.is_null().to_numpy(zero_copy_only=False) & ~cells.no_number
-    if len(cells.marks()) > 1 or (
-        cells.marks() == {","} and not part.origin.spellings(part.find(name)).marks()
-    ):
-        unread |= cells.point & cells.comma  # The first rows promised a notation that later ones break.
-    if unread.any():
-        row = int(np.append(unread, False)[codes].argmax())
-        text = cells.texts[codes[row]].as_py()
-        fault = (
-            f"could be {text.replace(',', '.')} or {text.replace(',', '').replace('.', '')}. "
-            "Save the column with a decimal point and no thousands separators, separated by commas."
-            if cells.number[codes[row]]
-            else "is not a number. Correct the cell or leave it empty."
-        )
-        raise FairError(f"{text[:60]!r} in column {name!r}, {part.where(row)}, {fault}")
-    return np.append(plain.cast(pa.float64()).to_numpy(zero_copy_only=False), np.nan)[codes]
-
-
-def _meanings(part: Part, name: str, values: pa.Array) -> list[str | None]:
-    """Each value as a category: None if it is missing, and a number in plain notation."""
-    name = part.find(name)
-    cells, head = Spellings.of(values), part.origin.spellings(name)
-    texts, numeric = cells.texts, head.are_numbers()
-    if numeric:
-        plain = cells.plain(partial(part.origin.decimal_mark, name))
-        texts = pc.if_else(matches(texts, r"\+?0\d.*"), texts, pc.coalesce(plain, texts))
-    return pc.if_else(
-        cells.no_number if numeric or head.are_truths() else cells.missing, None, texts
-    ).to_pylist()
-
-
-def _content(column: Column) -> Iterator[Any]:
-    """Blocks of bytes that only equal columns share, however they are split into chunks."""
-    array = (
-        column.to_numpy() if isinstance(column, pa.ChunkedArray) and is_numeric(column) else as_array(column)
-    )
-    if array is not None and array.dtype != object:
-        yield f"{array.dtype}{array.shape}".encode()
-        for start in range(0, len(array), 4096):
-            yield np.ascontiguousarray(array[start : start + 4096]).reshape(-1).view(np.uint8)
-    elif is_scalar(column):
-        codes, values = distinct(column)
-        codes, order = pd.factorize(codes)
-        yield codes
-        yield to_json(values.take(pa.array(order, mask=order < 0)).to_pylist()).encode()
-    else:
-        yield f"objects{len(column)}".encode()
-        for cell in objects(column):
-            for item in cell.values() if isinstance(cell, dict) else [cell]:
-                if hasattr(item, "__array_interface__") and (pixels := np.asarray(item)).dtype != object:
-                    item = f"{pixels.dtype}{pixels.shape}".encode() + pixels.tobytes()
-                yield hashlib.sha256(item if isinstance(item, bytes) else ascii(item).encode()).digest()

@@ -77,7 +77,10 @@ class TableWriter:
             }
             spelled = {name: self._header[name] for key, name in names.items() if key == f"<{name}"}
             header = [spelled.get(name, name) for name in names.values()]
-            SINKS[self._suffix](self._target, fields, header, self._chunks(names))
+            try:
+                SINKS[self._suffix](self._target, fields, header, self._chunks(names))
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as cause:
+                raise FairError(f"Cannot write {self.path}: {cause}. Choose another format.") from cause
 
     def _spool(self, number: int) -> str:
         return str(self._target.with_name(f"chunk-{number}"))
