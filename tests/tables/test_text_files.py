@@ -100,6 +100,10 @@ def test_a_missing_file_and_a_folder_are_refused(tmp_path):
         read_table(tmp_path)
 
 
+def test_backslashes_are_text(saved):
+    assert read_table(saved('n,a\n0,\\\n1,",\\\\"\n'), ["a"]).texts("a") == ["\\", ",\\\\"]
+
+
 def test_quotes_in_an_unquoted_tsv_are_text(saved):
     texts = ['"Hello" she said', 'a 5" nail', '"open', "plain"]
     path = saved("text\tn\n" + "".join(f"{text}\t1\n" for text in texts), "data.tsv")

@@ -115,6 +115,8 @@ def test_objects_stay_objects(tmp_path, cells):
         (np.array([b"a", b"b"]), "text"),
         (["", " ", "?"], "empty"),
         ([np.nan], "empty"),
+        (np.array([[1, 2.5]], object), "array"),
+        (np.zeros((2, 0)), "object"),
     ],
 )
 def test_kinds(cells, kind):

@@ -1,6 +1,7 @@
 """One file's column as numbers, categories or paths. Each distinct value is read once."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fair_core.errors import FairError
-from fair_core.tables.columns import column_of, count, distinct, is_numeric, is_scalar
+from fair_core.tables.columns import column_of, count, distinct, is_numeric, is_scalar, is_text
 from fair_core.tables.part import Part
 from fair_core.tables.spelling import Spellings, matches
 
@@ -46,6 +47,9 @@ def numbers(part: Part, name: str) -> np.ndarray:
     column = part.column(name)
     if isinstance(column, pa.ChunkedArray) and is_numeric(column):
         return np.require(column.cast(pa.float64(), safe=False).to_numpy(), requirements="W")
+    if isinstance(column, pa.ChunkedArray) and is_text(column.type) and _has_points(part, name):
+        with suppress(pa.ArrowInvalid):  # Scores are nearly all distinct, and nearly always plain.
+            return np.array(pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64()))
     codes, values = spelled(part, name)
     cells = Spellings.of(values)
     plain = cells.plain(partial(part.origin.decimal_mark, part.find(name)))
@@ -61,6 +65,10 @@ def numbers(part: Part, name: str) -> np.ndarray:
         )
         raise FairError(f"{text[:60]!r} in column {name!r}, {part.where(row)}, {fault}")
     return np.append(plain.cast(pa.float64()).to_numpy(zero_copy_only=False), np.nan)[codes]
+
+
+def _has_points(part: Part, name: str) -> bool:
+    return part.origin.spellings(part.find(name)).marks() == {"."}
 
 
 def number_markers(part: Part, name: str) -> Counter[str]:

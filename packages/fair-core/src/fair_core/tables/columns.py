@@ -17,26 +17,30 @@ _NESTED = (list, tuple, dict, bytes, np.ndarray)
 
 def column_of(values: Any) -> Column:
     """Store any array-like, without a copy where that is possible."""
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return pa.chunked_array(values)
+    if isinstance(values, pa.Array | pa.ChunkedArray):  # Few Arrow functions take a string view.
+        return pa.chunked_array(values.cast(TEXT) if values.type == pa.string_view() else values)
     if isinstance(values, list | tuple | range):
         values = np.fromiter(values, object, len(values))
     elif not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         values = (
             np.ma.filled(values.astype(object), np.nan) if np.ma.is_masked(values) else np.asarray(values)
         )
+        if values.ndim > 1 and (values.dtype == object or not values.size):
+            return column_of(values.tolist())
         if values.ndim != 1:
             return values
         values = values.astype(values.dtype.newbyteorder("="), copy=False)
         if values.dtype.kind == "S":
             values = np.char.decode(values, errors="replace")
+    if isinstance(getattr(values.dtype, "categories", None), pd.IntervalIndex):  # From pd.cut.
+        values = pd.Categorical(values).rename_categories(str)
     # Arrow would turn True beside 2.5 into a number, text beside bytes into bytes, pad dicts and copy arrays.
     types = set(map(type, values[~pd.isna(values)])) if values.dtype == object else set()
     mixed = len(types) > 1 and types != {int, float}
     if not (mixed or types & {dict, np.ndarray}):
         with suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
             stored = pa.chunked_array(pa.array(values, from_pandas=True))
-            if not (isinstance(stored.type, pa.BaseExtensionType) or "struct" in str(stored.type)):
+            if not any(word in str(stored.type) for word in ("extension<", "struct<")):
                 return stored
     return np.asarray(values, dtype=object)
 
@@ -50,7 +54,7 @@ def cast(column: pa.ChunkedArray, type_: pa.DataType) -> pa.ChunkedArray:
 
 
 def is_text(type_: pa.DataType) -> bool:
-    return type_ in (pa.string(), TEXT, pa.string_view())
+    return type_ in (pa.string(), TEXT)
 
 
 def is_list(type_: pa.DataType) -> bool:
@@ -178,13 +182,13 @@ def distinct(column: Column) -> tuple[np.ndarray, pa.Array]:
         column = pa.chunked_array([_spelled(column)])
     if column.null_count == len(column):
         return np.full(len(column), -1, np.int32), pa.array([], TEXT)
-    if not pa.types.is_dictionary(column.type):
-        plain = is_text(column.type) or (is_numeric(column) and column.type != pa.float16())
-        column = pc.dictionary_encode(column if plain else pa.chunked_array(as_text(column)))
-    column = column.unify_dictionaries()
-    codes = np.concatenate(
-        [chunk.indices.cast(pa.int32()).fill_null(-1).to_numpy() for chunk in column.chunks]
-    )
+    type_ = value_type(column)
+    if not (is_text(type_) or pa.types.is_integer(type_) or type_ in (pa.float32(), pa.float64())):
+        column = pa.chunked_array(as_text(column))
+    column = pc.dictionary_encode(column).unify_dictionaries()
+    codes, start = np.empty(len(column), np.int32), 0
+    for chunk in column.chunks:
+        codes[start : (start := start + len(chunk))] = chunk.indices.cast(pa.int32()).fill_null(-1)
     values = as_text(column.chunks[-1].dictionary)
     used = np.zeros(len(values) + 1, bool)
     used[codes] = True

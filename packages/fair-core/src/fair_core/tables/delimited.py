@@ -43,7 +43,6 @@ def _dialect(lines: list[str], wanted: Sequence[str], path: Path) -> dict[str, A
     return {
         "delimiter": delimiter,
         "quoting": csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
-        "escapechar": "\\" if found and found.escapechar == "\\" and '\\"' in sample else None,
     }
 
 
@@ -157,7 +156,6 @@ def _batches(
             pyarrow.csv.ParseOptions(
                 delimiter=dialect["delimiter"],
                 quote_char=dialect["quoting"] != csv.QUOTE_NONE and '"',
-                escape_char=dialect["escapechar"] or False,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=ragged,

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
+import pyarrow.compute as pc
 
 from fair_core.errors import FairError
+from fair_core.tables.columns import is_numeric
 from fair_core.tables.spelling import fold, number_name
 from fair_core.tables.table import Table
 
@@ -21,9 +22,12 @@ def refuse_measurement(table: Table, name: str) -> None:
     """Raise if the column holds a measurement, not codes for classes or groups."""
     if table.kind(name) != "number":
         return
+    column = table.stored(name)
+    if is_numeric(column) and len(pc.unique(column)) <= 10:  # Spares a copy of a long column of labels.
+        return
     numbers = table.numbers(name)
-    values = np.sort(pd.unique(numbers))
-    values = values[np.isfinite(values)]
+    numbers = numbers[np.isfinite(numbers)]
+    values = np.unique(numbers)
     if len(values) <= 10:
         return
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.find(name)).lower()
@@ -31,7 +35,7 @@ def refuse_measurement(table: Table, name: str) -> None:
     coded = _CODED.search(words) or (not _MEASURED.search(words) and (numbered or len(values) <= 20))
     if coded and (values == values.round()).all():
         return
-    thirds = np.quantile(numbers[np.isfinite(numbers)], [1 / 3, 2 / 3], method="lower")
+    thirds = np.quantile(numbers, [1 / 3, 2 / 3], method="lower")
     edges = ",".join(dict.fromkeys(number_name(float(f"{edge:.4g}")) for edge in thirds))
     raise FairError(
         f"Column {name!r} looks like a measurement: it has {len(values):,} values, from {values[0]:g} to "
