@@ -70,9 +70,10 @@ def eligible(balanced_accuracy: Any, reference: Any, chance: Any, share: float =
     """Which candidates keep `share` of the reference's gain over chance.
 
     A model that gives everyone one class is perfectly fair, and would otherwise win on imbalanced data.
+    A reference that is undefined, or no better than chance, excludes nothing.
     """
     gain = np.asarray(reference) - chance
-    return (np.asarray(balanced_accuracy) - chance >= share * gain - 1e-12) | (share * gain <= 0)
+    return (np.asarray(balanced_accuracy) - chance >= share * gain - 1e-12) | ~(share * gain > 0)
 
 
 def learned_nothing(counts: Counts) -> bool:

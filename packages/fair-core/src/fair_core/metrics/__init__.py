@@ -1,6 +1,6 @@
 """Metrics from confusion counts, and their combination into performance, fairness and DTO. Needs no torch."""
 
-from fair_core.metrics.counts import RATES, Cells, Counts, Rate, ratio
+from fair_core.metrics.counts import RATES, Cells, Counts, Rate, mean_defined, ratio, share_right
 from fair_core.metrics.groups import group_rates, undefined_cells
 from fair_core.metrics.scores import Outcome, roc_auc
 from fair_core.metrics.scoring import REPORTED, MetricSettings, Scorer, jsonable
@@ -16,7 +16,9 @@ __all__ = [
     "Scorer",
     "group_rates",
     "jsonable",
+    "mean_defined",
     "ratio",
     "roc_auc",
+    "share_right",
     "undefined_cells",
 ]

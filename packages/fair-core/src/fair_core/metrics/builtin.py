@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fair_core.metrics.counts import RATES, Counts, mean_defined, ratio
+from fair_core.metrics.counts import RATES, Counts, mean_defined, ratio, share_right
 from fair_core.plugins import Metric
 
 
@@ -17,8 +17,7 @@ class Accuracy(_Performance):
     """The share of rows that are predicted right."""
 
     def compute(self, counts: Counts) -> np.ndarray:
-        right, rows = RATES["tpr"](counts.overall)
-        return ratio(right.sum(-1), rows.sum(-1))
+        return ratio(*share_right(counts.overall))[..., 0]
 
 
 class BalancedAccuracy(_Performance):
@@ -86,7 +85,7 @@ class TprDifference(_Difference):
 
 
 class FprDifference(_Difference):
-    """The highest group's false positive rate minus the lowest's, for the positive or else the worst class."""
+    """The highest group's false positive rate minus the lowest's, for the positive or else worst class."""
 
     rate = "fpr"
 

@@ -34,6 +34,11 @@ RATES: dict[str, Rate] = {
 }
 
 
+def share_right(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """Accuracy as a `Rate`. It spans the classes, so its last axis has length 1."""
+    return cells.tp.sum(-1, keepdims=True), (cells.tp + cells.fn).sum(-1, keepdims=True)
+
+
 def ratio(numerator: Any, denominator: Any) -> np.ndarray:
     """The quotient, and NaN where there is nothing to divide by."""
     return numerator / np.where(denominator > 0, denominator, np.nan)
@@ -75,9 +80,10 @@ class Counts:
         weights: np.ndarray | None = None,
         **settings: Any,
     ) -> Self:
-        """Count rows of class and group codes. Group -1 is unknown. A row of weight 0 is not counted."""
+        """Count rows of class and group codes. A negative group is unknown. Weight 0 leaves a row out."""
         shape = cls.shape(n_classes, n_groups)
-        cell = ((groups.astype(np.int64) % shape[0]) * n_classes + labels) * n_classes + predictions
+        known = np.where(groups < 0, np.int32(n_groups), groups)
+        cell = np.ravel_multi_index((known, labels, predictions), shape)  # Refuses a class out of range.
         table = np.bincount(cell, weights, np.prod(shape)).reshape(shape)
         sizes = None if weights is None else np.bincount(cell[weights > 0], None, table.size).reshape(shape)
         return cls(table, sizes=sizes, **settings)
@@ -166,16 +172,20 @@ class Counts:
         numerator, denominator, _ = (part[..., :-1, :].sum(-2, keepdims=True) for part in self.fraction(rate))
         return np.abs(self.compared_rates(rate) - ratio(numerator, denominator))
 
-    def gap(self, rate: str | Rate) -> np.ndarray:
-        """The root mean square of `spread` over the classes where it is defined."""
-        spread = self.spread(rate)
-        if self.gap_form == "fairlib":
-            spread = np.where(np.isnan(spread), np.nan, np.nansum(self.deviations(rate), -2))
+    def gap(self, rate: str | Rate, spread: np.ndarray | None = None) -> np.ndarray:
+        """The root mean square of `spread` over the classes where it is defined.
+
+        A `spread` that is passed, such as a bound of the observed one, is combined in the same way.
+        """
+        if spread is None:
+            spread = self.spread(rate)
+            if self.gap_form == "fairlib":
+                spread = np.where(np.isnan(spread), np.nan, np.nansum(self.deviations(rate), -2))
         return np.where(self.withheld(rate).any(-1), np.nan, np.sqrt(mean_defined(spread**2)))
 
-    def difference(self, rate: str | Rate) -> np.ndarray:
+    def difference(self, rate: str | Rate, spread: np.ndarray | None = None) -> np.ndarray:
         """`spread` of the positive class or, with none, of the worst class."""
-        spread = self.spread(rate)
+        spread = self.spread(rate) if spread is None else spread
         if self.positive is not None:
             return spread[..., self.positive]
         return np.where(self.withheld(rate).any(-1), np.nan, np.fmax.reduce(spread, -1))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from fair_core.hookspecs import hookimpl
-from fair_core.metrics.counts import mean_defined
+from fair_core.metrics.counts import mean_defined, ratio
 from fair_core.plugins import Metric
 
 
@@ -37,13 +37,26 @@ def roc_auc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | N
 
     scikit-learn gives the same figure, but importing it would add half to the time of a small run.
     """
-    order = np.argsort(scores)
-    ranked = scores[order]
-    level = np.cumsum(np.diff(ranked, prepend=ranked[:1]) != 0)
-    mass = np.ones(len(order)) if weights is None else weights[order]
-    positives, negatives = (np.bincount(level, mass * (is_positive[order] == side)) for side in (True, False))
-    pairs = positives.sum() * negatives.sum()
-    return float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs) if pairs else math.nan
+    is_positive = np.asarray(is_positive, bool)
+    if np.isnan(scores).any():
+        return math.nan
+    (positives, mass), (negatives, other) = (_sorted(scores, weights, s) for s in (is_positive, ~is_positive))
+    below = np.append(0, np.cumsum(other))
+    wins = (mass * below[negatives.searchsorted(positives, "left")]).sum()
+    wins_and_ties = (mass * below[negatives.searchsorted(positives, "right")]).sum()
+    return float(ratio((wins + wins_and_ties) / 2, mass.sum() * below[-1]))
+
+
+def _sorted(
+    scores: np.ndarray, weights: np.ndarray | None, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of `rows` in rising order, and their weights."""
+    taken = scores[rows]
+    if weights is None:
+        taken.sort()
+        return taken, np.broadcast_to(1.0, len(taken))
+    order = np.argsort(taken)
+    return taken[order], weights[rows][order].astype(np.float64, copy=False)
 
 
 class RocAuc(Metric):
