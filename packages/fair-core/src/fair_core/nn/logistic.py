@@ -52,23 +52,23 @@ class Logistic:
         out, and its weights are orthogonal to them, so it may be applied to `x` as it is.
         """
         mean, inverse = self._mean, self._inverse
-        theta = mean.new_zeros(self._n_classes, len(mean) + 1)
+        # The search is in float64, or rounding would let it slip along the ignored directions.
+        theta = inverse.new_zeros(self._n_classes, len(mean) + 1)
         if start is not None:
-            theta = torch.cat([start[0], (start[1] + start[0] @ mean)[:, None]], 1)
+            theta = torch.cat([start[0], (start[1] + start[0] @ mean)[:, None]], 1).double()
         if ignore is not None:
             # Projecting in the covariance's metric moves the start's logits least, and holds each step in.
             barred = pad(ignore, (0, 1)).double()
             pushed = barred @ inverse
             correction = torch.linalg.solve(pushed @ barred.T, pushed)
             inverse = inverse - pushed.T @ correction
-            theta = theta - (theta.double() @ barred.T @ correction).to(theta.dtype)
-        theta = self._descend(theta, inverse.to(theta.dtype), steps, tolerance)
+            theta = theta - theta @ barred.T @ correction
+        theta = self._descend(theta, inverse, steps, tolerance).to(mean.dtype)
         weight = theta[:, :-1].contiguous()
-        if ignore is not None:
-            weight -= weight @ ignore.T @ ignore  # Only rounding errors are left to remove.
         return weight, theta[:, -1] - weight @ mean
 
     def _objective(self, theta: Tensor) -> tuple[float, Tensor]:
+        theta = theta.to(self._mean.dtype)
         gradient = self._ridges * theta
         value = (gradient * theta).sum().double() / 2
         for rows, labels, shares in self._blocks:
@@ -77,7 +77,7 @@ class Logistic:
             # The floor keeps subnormal numbers, which are slow, out of the product.
             errors = log_p.clamp_(min=-40).exp_().mul_(shares).scatter_add_(0, labels, -shares[None])
             gradient.addmm_(errors, rows)
-        return float(value), gradient
+        return float(value), gradient.double()
 
     def _descend(self, theta: Tensor, inverse: Tensor, steps: int, tolerance: float) -> Tensor:
         value, gradient = self._objective(theta)
