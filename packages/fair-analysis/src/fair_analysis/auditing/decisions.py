@@ -1,0 +1,203 @@
+"""The rows to audit, as codes: what was decided, what was true, and for whom."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fair_analysis.auditing.arguments import Column
+from fair_analysis.auditing.wording import count_rows
+from fair_core import FairError, listing, note, suggest
+from fair_core.metrics import Counts
+from fair_core.tables import Categories, positive_class, refuse_measurement
+
+_OPPOSITES = ("0", "1", "False", "True", "no", "yes")
+
+
+@dataclass(frozen=True)
+class Decisions:
+    classes: tuple[str, ...]
+    outcomes: tuple[str, ...]  # Each class as a reader would name it, such as "default = 1".
+    positive: int | None
+    predictions: np.ndarray  # -1 where it is missing.
+    labels: np.ndarray | None = None  # Likewise.
+    scores: Mapping[int, np.ndarray] = field(default_factory=dict)  # By class.
+    weights: np.ndarray | None = None
+    groups: Mapping[str, Categories] = field(default_factory=dict)
+    rule: str = ""  # How the predictions came about, as a sentence.
+    decided: bool = True  # False for a split at the median, which predicts nothing and so makes no errors.
+
+    def take(self, rows: np.ndarray) -> Self:
+        if rows.all():
+            return self
+        return replace(
+            self,
+            predictions=self.predictions[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            scores={c: scores[rows] for c, scores in self.scores.items()},
+            weights=None if self.weights is None else self.weights[rows],
+            groups={name: replace(found, codes=found.codes[rows]) for name, found in self.groups.items()},
+        )
+
+
+def from_columns(
+    roles: Mapping[str, Column], protected: Sequence[Column], threshold: float | None, positive: Any
+) -> Decisions:
+    """Rows without a prediction, or of weight 0, are left out."""
+    groups = {column.name: column.categories() for column in protected}
+    weights = _weights(roles["weight"]) if "weight" in roles else None
+    if "score" in roles:
+        made = _thresholded(roles["score"], roles.get("label"), threshold, positive, weights)
+    else:
+        made = _predicted(roles["prediction"], roles.get("label"), positive)
+    kept = made.predictions >= 0
+    if lacking := int((~kept).sum()):
+        note(f"Left out {count_rows(lacking)} with no {'score' if 'score' in roles else 'prediction'}.")
+    if weights is not None and (weightless := int((kept & (weights == 0)).sum())):
+        note(f"Left out {count_rows(weightless)} of weight 0.")
+        kept &= weights > 0
+    if not kept.any():
+        raise FairError(
+            "No row has both a prediction and a weight above 0. Check the columns that you named."
+        )
+    return replace(made, weights=weights, groups=groups).take(kept)
+
+
+def from_run(run: Any, protected: Sequence[str], positive: Any) -> Decisions:
+    """The test rows of a `fair_core.Run`. `protected` picks among its protected columns."""
+    frame, classes = run.test_scores, tuple(run.classes)
+    groups = {}
+    for name in protected or run.protected:
+        if name not in run.protected:
+            raise FairError(f"The run stores no groups by {name!r}. {suggest(name, run.protected, 'It has')}")
+        found = pd.Categorical(frame[f"group:{name}"])
+        groups[name] = Categories(found.codes, tuple(map(str, found.categories)))
+    labels, predictions = (pd.Index(classes).get_indexer(frame[role]) for role in ("label", "prediction"))
+    chosen = positive_class(classes, run.positive if positive is None else positive)
+    scored = [chosen] if chosen is not None and len(classes) == 2 else range(len(classes))
+    scores = {c: frame[f"probability:{classes[c]}"].to_numpy(np.float64) for c in scored}
+    rule = "These are a run's predictions for its test rows."
+    return Decisions(
+        classes, _outcomes("label", classes), chosen, predictions, labels, scores, None, groups, rule
+    )
+
+
+def _outcomes(name: str, classes: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{name} = {value}" for value in classes)
+
+
+def _opposite(name: str) -> list[str]:
+    """The class that goes with 0 or 1, true or false, yes or no."""
+    others = (other for other in _OPPOSITES if other.casefold() != name.casefold())
+    return [other for other in others if positive_class([name, other]) is not None][:1]
+
+
+def _weights(column: Column) -> np.ndarray:
+    weights = column.table.numbers(column.name)
+    column.refuse(~(np.isfinite(weights) & (weights >= 0)), "each row needs a finite weight of 0 or more.")
+    # Scaling by a power of two is exact, and keeps the squares of the weights finite.
+    return np.ldexp(weights, -math.frexp(weights.max())[1], out=weights)
+
+
+def _predicted(prediction: Column, label: Column | None, positive: Any) -> Decisions:
+    if prediction.cut is None:
+        try:
+            refuse_measurement(prediction.table, prediction.name)
+        except FairError as error:
+            raise FairError(f"{error} If they are scores, name the column with --score instead.") from None
+    predicted, true = prediction.categories(), label and label.categories()
+    classes = list((true or predicted).names)
+    Counts.shape(max(len(classes), len(predicted.names)), 0)
+    if label and true:
+        places = Categories(np.arange(len(predicted.names)), predicted.names).match(classes)
+        strays = [name for name, place in zip(predicted.names, places, strict=True) if place < 0]
+        if len(strays) == len(places):
+            raise FairError(
+                f"The labels and the predictions share no value. {label.name!r} has {listing(classes, 10)}; "
+                f"{prediction.name!r} has {listing(strays, 10)}. Spell the classes alike in both, or name a "
+                "column of scores with --score."
+            )
+        if strays:
+            note(f"No label is {listing(map(repr, strays), 10)}, so each such prediction counts as an error.")
+        classes += strays
+    if len(classes) == 1:
+        classes += _opposite(classes[0])
+    chosen = positive_class(classes, positive)
+    if (
+        chosen is None and true and len(true.names) == 2
+    ):  # A stray prediction does not make 0 and 1 ambiguous.
+        chosen = positive_class(true.names)
+    return Decisions(
+        tuple(classes),
+        _outcomes((label or prediction).name, classes),
+        chosen,
+        predicted.match(classes).astype(np.int16),
+        true and true.codes,
+        rule=f"The predictions are in “{prediction.name}”.",
+    )
+
+
+def _thresholded(
+    score: Column, label: Column | None, threshold: float | None, positive: Any, weights: np.ndarray | None
+) -> Decisions:
+    classes, chosen, labels = _scored_classes(label, positive)
+    if score.table.kind(score.name) == "array":
+        raise FairError("Each row needs one score, that of the positive class: probabilities[:, 1], say.")
+    scores = score.table.numbers(score.name)
+    score.refuse(np.isinf(scores), "the score is infinite. Write a number, or leave the cell empty.")
+    missing = np.isnan(scores)
+    counted = ~missing if weights is None else ~missing & (weights > 0)
+    if not counted.any():
+        raise FairError(
+            f"Column {score.name!r} has no scores in rows that count. Name one that holds numbers."
+        )
+    if threshold is None:
+        mass = None if weights is None else weights[counted]
+        median = np.quantile(scores[counted], 0.5, method="inverted_cdf", weights=mass)
+        above, sides = (
+            scores > median,
+            [f"{score.name} {side} its median" for side in ("at or below", "above")],
+        )
+        rule = f"With no threshold, a row is selected where “{score.name}” is above its median, {median:.6g}."
+        note(rule + (" Give --threshold for error rates." if label else ""))
+    else:
+        # A float32 0.7 lies just under the float64 threshold 0.7.
+        single = getattr(score.table.stored(score.name), "type", None) == pa.float32()
+        edge = pa.scalar(threshold, pa.float32()).as_py() if single else threshold
+        above, sides = scores >= edge, [f"{score.name} {side} {threshold:.12g}" for side in "<≥"]
+        rule = f"A row is predicted positive where {sides[1]}."
+        if above[counted].all() or not above[counted].any():
+            low, high = np.nanmin(scores), np.nanmax(scores)
+            note(f"The scores run from {low:.6g} to {high:.6g}, so this threshold treats every row alike.")
+    predictions = (above == chosen).astype(np.int8)
+    predictions[missing] = -1
+    by_side = (sides[chosen == 0], sides[chosen == 1])
+    outcomes = _outcomes(label.name, classes) if label and threshold is not None else by_side
+    scored = {chosen: scores} if label else {}
+    return Decisions(
+        classes, outcomes, chosen, predictions, labels, scored, rule=rule, decided=threshold is not None
+    )
+
+
+def _scored_classes(label: Column | None, positive: Any) -> tuple[tuple[str, ...], int, np.ndarray | None]:
+    """The two classes that a score tells apart, the one that it rises with, and the labels as their codes."""
+    true = label and label.categories()
+    names = list(true.names) if true else ["1" if positive is None else str(positive)]
+    if len(names) == 1:
+        names += _opposite(names[0])
+    chosen = positive_class(names, positive)
+    if chosen is None:
+        raise FairError(
+            f"Which class does a high score stand for? Name it with --positive: {listing(names)}."
+        )
+    if true and len(names) == 2:
+        return tuple(names), chosen, true.codes
+    rest = names[1 - chosen] if len(names) == 2 else f"not {names[chosen]}"
+    if not true:
+        return (rest, names[chosen]), 1, None
+    note(f"One score tells only {names[chosen]!r} from the rest, so all other labels count as {rest!r}.")
+    return (rest, names[chosen]), 1, np.where(true.codes < 0, np.int8(-1), true.codes == chosen)

@@ -1,0 +1,155 @@
+"""What the figures show, in words for a reader who is no ML engineer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from fair_analysis.auditing.attribute import Attribute, Scope
+from fair_analysis.auditing.impact import impact_ratios
+from fair_analysis.auditing.intervals import difference
+from fair_analysis.auditing.wording import count_rows, percent, points, series, span, times
+
+_MOST_CLASSES = 3  # Findings of one sort name this many classes, the worst first. The tables have all.
+
+# For each rate: the figure that is reported, a name for it, and what it measures.
+_RATES = {
+    "positive_rate": ("selection_rate", "selection rates", "The share that gets “{}”"),
+    "fpr": ("fpr", "false positive rates", "Where “{}” is not true, the share wrongly given it"),
+    "tpr": ("fnr", "false negative rates", "Where “{}” is true, the share that the model misses"),
+    "ppv": ("ppv", "positive predictive values", "Where the model predicts “{}”, the share that is right"),
+    "npv": ("npv", "negative predictive values", "Where the model rules out “{}”, the share that is right"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kind` is "flagged" for an impact ratio below 0.8, and "difference" for one beyond chance.
+
+    "left out" is about small or unknown groups that fare worse. "undefined" and "nothing found" are
+    about what the data cannot show.
+    """
+
+    attribute: str
+    kind: Literal["flagged", "difference", "left out", "undefined", "nothing found"]
+    figure: str
+    groups: tuple[str, ...]
+    headline: str
+    text: str
+
+
+def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
+    a = attribute
+    if np.count_nonzero(a.sizes[:-1]) < 2:
+        text = "A difference needs two groups with rows, so every gap is undefined."
+        found = [Finding(a.name, "undefined", "", (), "There are no two groups to compare", text)]
+        return [*found, *_left_out(a, scope)]
+    rates = [rate for rate, (figure, *_) in _RATES.items() if figure in a.shares]
+    found = list(islice(_flags(a, scope), _MOST_CLASSES))
+    # With every class shown, one class's false positives are the others' false negatives.
+    for rate in rates if scope.positive is not None else [r for r in rates if r not in ("fpr", "npv")]:
+        mirrored = rate == "positive_rate" and len(scope.classes) == 2
+        found += islice(_differences(a, scope, rate), 1 if mirrored else _MOST_CLASSES)
+    return [*found, *_left_out(a, scope), *_unsettled(a, rates)]
+
+
+def _left_out(a: Attribute, scope: Scope) -> list[Finding]:
+    return [*islice(_left_out_flags(a, scope), _MOST_CLASSES), *_left_out_errors(a, scope)]
+
+
+def _if_favourable(scope: Scope, c: int) -> str:
+    return "" if scope.favourable is not None else f", if “{scope.outcomes[c]}” is the good outcome"
+
+
+def _receives(a: Attribute, scope: Scope, c: int, groups: list[int]) -> str:
+    rates, ratios = a.figures["selection_rate"].value[:, c], a.figures["impact_ratio"][:, c]
+    top = int(np.nanargmax(np.where(a.large, rates, np.nan)))
+    each = [
+        f"{percent(rates[g])} of {a.groups[g]} (impact ratio {times(ratios.value[g])}"
+        + ("" if a.large[g] else f", {count_rows(a.sizes[g])}")
+        + (", which could be chance)" if ratios.high[g] >= 1 else ")")
+        for g in groups
+    ]
+    return f"“{scope.outcomes[c]}” goes to {percent(rates[top])} of {a.groups[top]}, but to {series(each)}."
+
+
+def _lowest_first(a: Attribute, scope: Scope, cells: np.ndarray) -> list[tuple[int, list[int]]]:
+    """The classes that have any of `cells`, each with those groups."""
+    ratios = a.figures["impact_ratio"].value
+    found = [(c, sorted(np.flatnonzero(cells[:, c]), key=ratios[:, c].item)) for c in scope.directions]
+    return sorted(((c, groups) for c, groups in found if groups), key=lambda e: ratios[e[1][0], e[0]])
+
+
+def _flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
+    for c, groups in _lowest_first(a, scope, a.flagged & a.large[:, None]):
+        names = tuple(a.groups[g] for g in groups)
+        headline = (
+            f"{series(names, 3)} {'is' if len(names) == 1 else 'are'} flagged{_if_favourable(scope, c)}"
+        )
+        yield Finding(a.name, "flagged", "impact_ratio", names, headline, _receives(a, scope, c, groups))
+
+
+def _left_out_flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
+    others = ~a.large & (a.sizes > 0)
+    surely = impact_ratios(a.shares["selection_rate"], a.large, int(others.sum())).high < 1
+    for c, groups in _lowest_first(a, scope, a.flagged & surely & others[:, None]):
+        names = tuple(a.groups[g] for g in groups)
+        headline = f"Left out of the gaps, but flagged beyond chance{_if_favourable(scope, c)}"
+        yield Finding(a.name, "left out", "impact_ratio", names, headline, _receives(a, scope, c, groups))
+
+
+def _differences(a: Attribute, scope: Scope, rate: str) -> Iterator[Finding]:
+    (figure, name, measures), found = _RATES[rate], a.disparities[rate]
+    spread, shares = found.spread.estimate, a.shares[figure]
+    for c in sorted((c for c in scope.examined if spread.low[c] > 0), key=lambda c: -spread.low[c]):
+        rates, compared = shares.value[:, c], np.flatnonzero(shares.compared[:, c])
+        ends = compared[[rates[compared].argmax(), rates[compared].argmin()]]
+        largest = compared[np.argsort(-shares.rows[compared, c], kind="stable")[:2]]
+        groups = sorted({*found.spread.pair[c], *ends, *largest}, key=lambda g: (-rates[g], g))
+        text = (
+            f"{measures.format(scope.outcomes[c])} is "
+            f"{series([f'{percent(rates[g])} for {a.groups[g]}' for g in groups], 6)}. "
+            f"The widest difference is {points(spread.value[c])} points (95% interval {span(spread[c])}); "
+            f"chance alone would give about {points(found.chance_spread[c])}."
+        )
+        names = tuple(a.groups[g] for g in groups)
+        yield Finding(a.name, "difference", figure, names, f"The {name} differ beyond chance", text)
+
+
+def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
+    """Small and unknown groups for which the model errs more often than for the compared groups together."""
+    rates = () if "tpr" not in a.shares else ("tpr",) if scope.positive is None else ("fpr", "tpr")
+    for figure, name, measures in map(_RATES.__getitem__, rates):
+        shares = a.shares[figure]
+        defined = shares.rows > 0
+        pool = np.where(shares.compared.any(0), shares.compared, a.large[:, None] & defined)
+        others = defined & ~pool
+        tests = int(others[:, scope.examined].sum())
+        rest = shares.pooled(pool, tests)
+        worse = others & (difference(shares.estimate(tests), rest).low > 0)
+        for c in [c for c in scope.examined if worse[:, c].any()][:_MOST_CLASSES]:
+            groups = sorted(np.flatnonzero(worse[:, c]), key=shares.value[:, c].item, reverse=True)
+            each = [
+                f"{percent(shares.value[g, c])} for {a.groups[g]} ({count_rows(shares.rows[g, c])})"
+                for g in groups
+            ]
+            text = (
+                f"{measures.format(scope.outcomes[c])} is {series(each)}, "
+                f"against {percent(rest.value[c])} for the compared groups."
+            )
+            headline = f"Left out of the gaps, but with {name} that are higher beyond chance"
+            yield Finding(a.name, "left out", figure, tuple(a.groups[g] for g in groups), headline, text)
+
+
+def _unsettled(a: Attribute, rates: list[str]) -> Iterator[Finding]:
+    """The differences that are undefined, and those that could be chance."""
+    found = {_RATES[rate][1]: a.metrics[f"{rate}_difference"] for rate in rates}
+    if undefined := [name for name, estimate in found.items() if np.isnan(estimate.value)]:
+        text = "Some groups have no rows to measure them on. That is no sign of equal treatment."
+        yield Finding(a.name, "undefined", "", (), f"The {series(undefined)} cannot be compared", text)
+    if alike := [f"{points(e.high)} points in {name}" for name, e in found.items() if e.low == 0]:
+        other = "other " if any(estimate.low > 0 for estimate in found.values()) else ""
+        text = f"The data still leaves room for differences of up to {series(alike)}."
+        yield Finding(a.name, "nothing found", "", (), f"No {other}difference stands out from chance", text)
