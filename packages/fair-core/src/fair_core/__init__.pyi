@@ -1,8 +1,9 @@
 from .api import run as run
 from .config.resolved import Config as Config
 from .config.settings import gather_settings as gather_settings
-from .config.settings import parse_assignment as parse_assignment
-from .config.settings import parse_value as parse_value
+from .config.text import parse_assignment as parse_assignment
+from .config.text import parse_value as parse_value
+from .config.text import to_yaml as to_yaml
 from .data.prepare import Prepared as Prepared
 from .data.prepare import prepare as prepare
 from .errors import FairError as FairError
@@ -24,11 +25,13 @@ from .plugins import Method as Method
 from .plugins import Metric as Metric
 from .plugins import Plugin as Plugin
 from .plugins import Range as Range
+from .plugins import Recipe as Recipe
 from .plugins import Selector as Selector
 from .plugins import State as State
 from .plugins import Tuning as Tuning
 from .registry import load_plugin as load_plugin
 from .registry import plugin_names as plugin_names
+from .registry import source_hash as source_hash
 from .runs.history import History as History
 from .runs.run import Run as Run
 from .runs.run import load as load

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -14,6 +14,8 @@ from pydantic import BaseModel
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
+    from fair_core.config.resolved import Config
+    from fair_core.data.prepare import Prepared
     from fair_core.metrics import Counts
     from fair_core.nn import Activations, Compute, Network
     from fair_core.tables import Source, Table
@@ -105,6 +107,14 @@ class Method(Plugin):
         raise NotImplementedError(f"{type(self).__name__} yields candidates, so it must define apply().")
 
 
+class Recipe(Method):
+    """Stands for a short search. Each config that it yields is fitted, and the best on dev becomes the run."""
+
+    def configs(self, prepared: Prepared, config: Config) -> Iterable[Mapping[str, Any]]:
+        """Changes to `config`, which names no methods, in the form that `Config.changed` takes."""
+        raise NotImplementedError
+
+
 class Head(Plugin):
     """The classifier on top of the backbone's vectors."""
 
@@ -149,6 +159,7 @@ class Backbone(Plugin):
     """Turns input columns into vectors."""
 
     demo: ClassVar[type[Dataset] | None] = None  # The synthetic set for a run with no data.
+    inputs_named = False  # Set before `fit`: whether the user named the inputs, or they are just the rest.
 
     def fit(self, table: Table, inputs: Sequence[str], train: np.ndarray) -> list[str]:
         """Check the `inputs` columns and learn from the `train` rows alone. Returns the columns it will read.
@@ -175,6 +186,10 @@ class Backbone(Plugin):
     def tuning(self, table: Table, compute: Compute) -> Tuning:
         """Called for each fit where `is_tuned()`. It leaves `self` as it was."""
         raise NotImplementedError
+
+    def fingerprint(self, table: Table, columns: Sequence[str]) -> str:
+        """A hash of what `encode` reads in `columns`, by which a sweep knows that its data has changed."""
+        return table.fingerprint(columns)
 
     def tally(self, table: Table) -> dict[str, int]:
         """Rows of `table` that `predict` should report, counted by a phrase such as "have an unseen 'job'"."""

@@ -1,7 +1,11 @@
 """Finds plugins by entry point, and imports only those that are asked for."""
 
+import hashlib
+import inspect
+import sys
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from pathlib import Path
 from typing import Any, Literal
 
 from fair_core.errors import FairError, suggest
@@ -30,6 +34,12 @@ def plugin_names(kind: Kind) -> list[str]:
     return sorted(_entry_points().select(group=f"fair.{kind}s").names)
 
 
+def registered_name(kind: Kind, cls: type) -> str | None:
+    """The name under which `cls` is installed, if it is."""
+    points = _entry_points().select(group=f"fair.{kind}s", value=f"{cls.__module__}:{cls.__qualname__}")
+    return next(iter(sorted(points.names)), None)
+
+
 def load_plugin(kind: Kind, name: str) -> Any:
     """The class (for a command, the Click command) that is registered under `name`."""
     points = list(_entry_points().select(group=f"fair.{kind}s", name=name))
@@ -53,6 +63,28 @@ def load_plugin(kind: Kind, name: str) -> Any:
             f"The {kind} {name!r} from {_package(points[0])} fails on import "
             f"({type(error).__name__}: {error}). Repair or reinstall that package."
         ) from error
+
+
+@cache
+def source_hash(cls: type) -> str:
+    """A hash of the code of a plugin: of its module, and of the modules of its package that this draws on."""
+    package, digest = cls.__module__.partition(".")[0], hashlib.sha256()
+    names, found = [cls.__module__], set()
+    while names:
+        name = names.pop()
+        if name.partition(".")[0] == package and name not in found and name in sys.modules:
+            found.add(name)
+            used = (v for v in vars(sys.modules[name]).values() if callable(v) or inspect.ismodule(v))
+            names += [v.__name__ if inspect.ismodule(v) else str(getattr(v, "__module__", "")) for v in used]
+    files = [file for name in sorted(found) if (file := getattr(sys.modules[name], "__file__", None))]
+    for file in filter(Path.is_file, map(Path, files)):
+        digest.update(file.read_bytes())
+    # A class from a notebook has no file, but its functions have their compiled code.
+    for base in cls.__mro__ if not files else ():
+        for code in (v.__code__ for v in vars(base).values() if inspect.isfunction(v)):
+            constants = [c for c in code.co_consts if not inspect.iscode(c)]
+            digest.update(code.co_code + repr((constants, code.co_names)).encode())
+    return digest.hexdigest()
 
 
 def missing_torch() -> FairError:

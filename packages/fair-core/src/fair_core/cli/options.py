@@ -25,6 +25,7 @@ _OPTIONS = (
         "--cut", metavar="COL=EDGES", multiple=True, help="Bin a label or protected column: age=25,40."
     ),
     click.option("--unit", metavar="COL", help="Keep the rows that share this value in one split."),
+    click.option("--score", metavar="COL", help="Repair these scores of another model, and train none."),
     click.option("--positive", metavar="VALUE", help="The positive class."),
     click.option("--method", "methods", metavar="NAME", multiple=True, help="A debiasing method. Repeats."),
     click.option("--backbone", metavar="NAME", help="What turns inputs into vectors. Default: table."),
@@ -49,7 +50,7 @@ def run_options(command: Command) -> Command:
 
 def run_settings(**values: Any) -> dict[str, Any]:
     """The values of `run_options`, as keyword arguments for `fair_core.run` or `gather_settings`."""
-    from fair_core.config.settings import parse_assignment
+    from fair_core.config.text import parse_assignment
     from fair_core.tables import parse_cuts
 
     given = {name: value for name, value in values.items() if value is not None and value != ()}

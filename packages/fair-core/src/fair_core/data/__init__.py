@@ -1,0 +1,1 @@
+"""From a table to what training needs: label and group codes, splits and vectors."""

@@ -1,0 +1,200 @@
+"""The labelled rows of a run's files: their classes, groups, units and splits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fair_core.config.resolved import Config
+from fair_core.config.schema import DataSettings
+from fair_core.data.splits import (
+    DEV,
+    SPLITS,
+    TEST,
+    TRAIN,
+    complete_splits,
+    read_splits,
+    refuse_shared_units,
+    split_held_out,
+)
+from fair_core.errors import FairError, listing
+from fair_core.messages import note
+from fair_core.metrics import Counts
+from fair_core.tables import Categories, Table, concat, intersect, read_table, refuse_measurement
+
+
+@dataclass(frozen=True)
+class Rows:
+    table: Table
+    data: DataSettings  # With each column's name as the table spells it.
+    positions: np.ndarray  # In the files, laid end to end.
+    labels: Categories
+    attributes: dict[str, Categories]
+    groups: Categories
+    units: np.ndarray | None
+    splits: np.ndarray
+    inputs: list[str]
+
+
+def read_rows(config: Config) -> Rows:
+    table, given, columns = _read(config)
+    data = _spelled(config.data, table)
+    assert data.label and data.protected is not None
+    if given is None and "split" in table and table.find("split") not in (*data.ignore, *_roles(data)):
+        given = read_splits(table)
+    positions = _kept(table, data, given)
+    if len(positions) < len(table):
+        table = table.take(positions)
+    given = np.full(len(table), TRAIN) if given is None else given[positions]
+
+    labels = _categories(table, data.label, data)
+    attributes = {column: _categories(table, column, data) for column in data.protected}
+    groups = intersect(list(attributes.values())) if attributes else Categories(np.full(len(table), -1), ())
+    Counts.shape(len(labels.names), len(groups.names))
+    if unknown := int((groups.codes < 0).sum()) * bool(attributes):
+        note(f"{unknown:,} of {len(table):,} rows have no group. They count in performance, but in no gap.")
+
+    units = None
+    if data.unit:
+        named = table.categories(data.unit)
+        if (named.codes < 0).any():
+            place = table.where(int(named.codes.argmin()))
+            raise FairError(f"The unit {data.unit!r} is missing at {place}. Give every row one.")
+        units = named.codes.astype(np.int64)
+        refuse_shared_units(given, units, named.names, data.unit)
+    complete = complete_splits if data.score is None else split_held_out
+    splits = complete(given, labels.codes.astype(np.int64), groups.codes, units, data.split_seed)
+    _check_splits(splits, labels, groups, data)
+    return Rows(
+        table, data, positions, labels, attributes, groups, units, splits, _inputs(table, data, columns)
+    )
+
+
+def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
+    """All files as one table, the splits that the files stand for, and the main file's columns."""
+    data = config.data
+    wanted = [*_roles(data), *data.inputs]
+    if config.dataset and data.source is None:
+        note(
+            f"No --data was given, so this run uses the synthetic demo of the {config.backbone.name} backbone."
+        )
+    main = config.dataset.load() if config.dataset else config.tables.get("source", data.source)
+    sources = {
+        TRAIN: main,
+        DEV: config.tables.get("dev", data.dev),
+        TEST: config.tables.get("test", data.test),
+    }
+    if data.score and data.dev:  # The train rows are not used, and need no score.
+        del sources[TRAIN]
+    tables = {split: read_table(source, wanted) for split, source in sources.items() if source is not None}
+    first = next(iter(tables.values()))
+    if list(tables) == [TRAIN]:
+        return first, None, first.names
+    given = np.repeat(list(tables), [len(table) for table in tables.values()])
+    if TRAIN in tables and "split" in first and "split" not in map(str.lower, [*data.ignore, *wanted]):
+        given[: len(first)] = marked = read_splits(first)
+        if clash := sorted(set(marked.tolist()) & (tables.keys() - {TRAIN})):
+            raise FairError(
+                f"Both --{SPLITS[clash[0]]} and the column 'split' give {SPLITS[clash[0]]} rows. Drop one, or "
+                "pass --ignore split to train on every row of --data."
+            )
+    return concat(tables.values()), given, first.names
+
+
+def _roles(data: DataSettings) -> list[str]:
+    return [name for name in (data.label, *(data.protected or ()), data.unit, data.score) if name is not None]
+
+
+def _spelled(data: DataSettings, table: Table) -> DataSettings:
+    def each(names: Sequence[str] | None) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(table.find, names or ())))
+
+    single = {key: table.find(name) for key in ("label", "unit", "score") if (name := getattr(data, key))}
+    several = {key: each(getattr(data, key)) for key in ("protected", "inputs", "ignore")}
+    cut = {table.find(name): edges for name, edges in data.cut.items()}
+    data = data.model_copy(update=single | several | {"cut": cut})
+    if not data.label:
+        raise FairError("The label's name is empty. Name the column to predict with --label.")
+    if data.label in (*several["protected"], *data.inputs, data.score, data.unit):
+        raise FairError(f"The label {data.label!r} is named in a second role. It can only be the label.")
+    for name in cut.keys() - {data.label, *several["protected"]}:
+        raise FairError(f"--cut names {name!r}, which is neither the label nor protected. Remove that cut.")
+    return data
+
+
+def _kept(table: Table, data: DataSettings, given: np.ndarray | None) -> np.ndarray:
+    """The rows with a label, without those that the model behind `--score` was trained on."""
+    assert data.label
+    labels = table.categories(data.label, data.cut.get(data.label))
+    labels.report(data.label)
+    kept = labels.codes >= 0
+    if not kept.any():
+        raise FairError(f"The label {data.label!r} is empty in every row. Check --label.")
+    if not kept.all():
+        note(f"{(~kept).sum():,} of {len(kept):,} rows have no label and are left out.")
+    if data.score and given is not None and "split" in table and (given == TRAIN).any():
+        note(f"The {(given == TRAIN).sum():,} rows marked train are not used: a model flatters its own rows.")
+        kept &= given != TRAIN
+        if not kept.any():
+            raise FairError("Every row is marked train. Give --score rows that its model did not train on.")
+    return np.flatnonzero(kept)
+
+
+def _categories(table: Table, name: str, data: DataSettings) -> Categories:
+    if name not in data.cut:
+        refuse_measurement(table, name)
+    column = table.categories(name, data.cut.get(name))
+    option, what = ("label", "classes") if name == data.label else ("protected", "groups")
+    if option == "protected":
+        column.report(name)
+    if len(column.names) < 2:
+        held = f"only {column.names[0]!r}" if column.names else "no values"
+        raise FairError(f"Column {name!r} holds {held}, but two {what} or more are needed. Check --{option}.")
+    if len(column.names) > max(20, len(table) / 2):
+        raise FairError(
+            f"Column {name!r} has {len(column.names):,} values in {len(table):,} rows, too many to be {what}. "
+            f"Check --{option}."
+        )
+    return column
+
+
+def _check_splits(splits: np.ndarray, labels: Categories, groups: Categories, data: DataSettings) -> None:
+    for split in (TRAIN, DEV, TEST) if data.score is None else (DEV, TEST):
+        rows, name = splits == split, SPLITS[split]
+        classes, lacking = _present(labels, rows)
+        if len(classes) < (1 if split == TEST else 2):
+            held = f"only the class {classes[0]!r}" if classes else "no rows"
+            cure = f"more values of {data.unit!r}" if data.unit else "more rows of each class"
+            raise FairError(f"The {name} split has {held}. Give {cure}, or other splits.")
+        if lacking:
+            effect = "The model never predicts it" if split == TRAIN else f"The {name} figures leave it out"
+            note(f"The {name} split has no row of the class {listing(map(repr, lacking), 5)}. {effect}.")
+        present, lacking = _present(groups, rows)
+        if lacking:
+            effects = (
+                "No method can compare groups",
+                "Selection goes by performance",
+                "Fairness is undefined",
+            )
+            effect = f" {effects[split]}." if len(present) < 2 else ""
+            note(f"The {name} split has no row of the group {listing(map(repr, lacking), 5)}.{effect}")
+
+
+def _present(column: Categories, rows: np.ndarray) -> tuple[list[str], list[str]]:
+    """The names that occur in `rows`, and those that do not."""
+    occurs = np.bincount(column.codes[rows] + 1, minlength=len(column.names) + 1)[1:] > 0
+    names = np.array(column.names, object)
+    return names[occurs].tolist(), names[~occurs].tolist()
+
+
+def _inputs(table: Table, data: DataSettings, columns: list[str]) -> list[str]:
+    if data.inputs:
+        inputs = [name for name in data.inputs if name not in data.ignore]
+    else:
+        taken = {*_roles(data), *data.ignore, *([table.find("split")] if "split" in table else [])}
+        inputs = [name for name in columns if name not in taken]
+    if not inputs and data.score is None:
+        raise FairError(
+            "No column is left as an input. Give the model something to read, or name it with --input."
+        )
+    return inputs

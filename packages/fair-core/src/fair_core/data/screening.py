@@ -1,0 +1,58 @@
+"""Input columns that would spoil a model in silence."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fair_core.errors import FairError
+from fair_core.tables import Table
+
+_SAMPLE = 2000
+_ID_NAME = re.compile(r"(^|[^a-z])(id|uuid|guid)($|[^a-z])")
+
+
+def sample_of(table: Table, rows: np.ndarray) -> tuple[Table, np.ndarray]:
+    """A few thousand of `rows`, evenly spaced, and which they are."""
+    rows = rows[:: max(1, len(rows) // _SAMPLE)]
+    return table.take(rows), rows
+
+
+def is_identifier(name: str, numbers: np.ndarray) -> bool:
+    """Whether whole numbers name rows rather than measure them: by the column's name, or by counting up."""
+    numbers = numbers[~np.isnan(numbers)]
+    if len(numbers) <= 20 or (numbers != numbers.round()).any():
+        return False
+    distinct = len(np.unique(numbers))
+    if _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()):
+        return distinct > max(20, len(numbers) / 50)
+    return distinct == len(numbers) and bool(np.ptp(numbers) < 3 * distinct or (np.diff(numbers) > 0).all())
+
+
+def refuse_label_copy(table: Table, inputs: Sequence[str], labels: np.ndarray, train: np.ndarray) -> None:
+    """Raise if one input with few values tells the class of nearly every train row."""
+    sample, rows = sample_of(table, train)
+    first = table.take(rows[:: max(1, len(rows) // 200)])
+    for name in inputs:
+        if first.kind(name) in ("array", "object") or len(first.categories(name).names) > 120:
+            continue
+        if _tells(sample.categories(name).codes, labels[rows]) and _tells(
+            table.categories(name).codes[train], labels[train]
+        ):
+            raise FairError(
+                f"Column {name!r} gives the label away: it alone tells the class of the train rows. "
+                f"Leave it out with --ignore {name}. If it is a real input, name the inputs with --input."
+            )
+
+
+def _tells(codes: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether each value's commonest class is right for 99% of each class, with or without the empty cells."""
+    if len(codes) < 50 or codes.max() > len(codes) / 10:
+        return False
+    table = np.zeros((codes.max() + 2, labels.max() + 1))
+    np.add.at(table, (codes, labels), 1)
+    for counts in (table, table[:-1]) if (codes >= 0).mean() > 0.5 else (table,):
+        right = np.bincount(counts.argmax(1), counts.max(1), counts.shape[1])
+        if (counts.sum(0) > 0).sum() > 1 and (right >= 0.99 * counts.sum(0)).all():
+            return True
+    return False

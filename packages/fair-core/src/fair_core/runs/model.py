@@ -1,0 +1,118 @@
+"""A backbone, a head, the post-processing steps and the decision rule: all that prediction needs."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from fair_core.config.resolving import Resolver
+from fair_core.data.coding import Coding
+from fair_core.data.prepare import encode
+from fair_core.nn import Activations, Compute, Network
+from fair_core.plugins import Backbone, Method, Plugin, State
+from fair_core.runs.folder import Folder
+from fair_core.tables import Table
+from fair_core.training.arguments import Task
+from fair_core.training.decision import Decision, probabilities
+from fair_core.training.learner import build_network
+
+
+@dataclass(frozen=True)
+class Model:
+    coding: Coding
+    backbone: Backbone
+    width: int
+    network: Network
+    steps: Sequence[tuple[Method, State]]
+    decision: Decision
+    with_group: bool  # Whether prediction reads the protected columns.
+    compute: Compute  # The backbone's. The head always predicts in fp32, so that no batch changes a row.
+
+    @property
+    def reads(self) -> list[str]:
+        """The columns that prediction needs."""
+        coding = self.coding
+        extra = [
+            *(coding.protected if self.with_group else ()),
+            *([coding.score.column] if coding.score else ()),
+        ]
+        return list(dict.fromkeys([*coding.inputs, *extra]))
+
+    @torch.no_grad()
+    def predict(self, table: Table, tally: Counter[str]) -> dict[str, Any]:
+        """`columns` for the rows of `table`. Rows that the user should know of are counted in `tally`."""
+        groups = self.coding.model_groups(table) if self.with_group else np.full(len(table), -1)
+        tally.update(self.backbone.tally(table))
+        if self.with_group:
+            tally["have a missing or unseen group, and are predicted without one"] += int((groups < 0).sum())
+        vectors = torch.from_numpy(encode(self.coding, self.backbone, table, self.compute))
+        device = self.compute.device
+        activations = Activations.of(
+            self.network, vectors.to(device), torch.tensor(groups.clip(-1), device=device)
+        )
+        for method, state in self.steps:
+            activations = method.apply(state, activations)
+        return self.columns(activations.logits)
+
+    def columns(self, logits: Tensor) -> dict[str, Any]:
+        """`prediction`, and `probability:CLASS` for each class."""
+        classes, shares = self.coding.classes, probabilities(logits)
+        predictions = pd.Categorical.from_codes(self.decision(logits).cpu().numpy(), pd.Index(classes))
+        return {"prediction": predictions} | {f"probability:{classes[c]}": p for c, p in enumerate(shares.T)}
+
+    def files(self) -> dict[str, bytes]:
+        states = {"backbone": self.backbone.state(), "head": State(self.network.state_dict())}
+        states |= {f"step{number}": state for number, (_, state) in enumerate(self.steps)}
+        description = {
+            "coding": self.coding.model_dump(mode="json"),
+            "width": self.width,
+            "decision": self.decision.model_dump(mode="json"),
+            "with_group": self.with_group,
+            "steps": [method.name for method, _ in self.steps],
+            "settings": {part: state.settings for part, state in states.items()},
+        }
+        tensors = {
+            f"{part}/{name}": tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+            for part, state in states.items()
+            for name, tensor in state.tensors.items()
+        }
+        return {
+            "model.json": json.dumps(description).encode(),
+            "model.safetensors": safetensors.torch.save(tensors),
+        }
+
+    @classmethod
+    def read(cls, folder: Folder, plugins: tuple[Plugin, ...]) -> Self:
+        """Rebuild each part through the registry, or from `plugins` if it was never packaged."""
+        settings, resolver = folder.record["config"], Resolver(plugins)
+        backbone = resolver.chosen("backbone", "backbone", settings["backbone"], "")
+        head, methods = resolver.chosen("head", "head", settings["head"], ""), resolver.methods(settings)
+        resolver.raise_faults()
+        with folder.reading("model.safetensors"):
+            description = json.loads(folder.read("model.json"))
+            coding, width = Coding.model_validate(description["coding"]), description["width"]
+            compute = Compute.resolve("auto", settings["train"]["precision"])
+            states = {part: State({}, values) for part, values in description["settings"].items()}
+            for key, tensor in safetensors.torch.load(folder.read("model.safetensors")).items():
+                part, _, name = key.partition("/")
+                states[part].tensors[name] = tensor if part == "backbone" else tensor.to(compute.device)
+            backbone.restore(states["backbone"])
+            none, fairness = np.zeros(0, np.int64), settings["metrics"]["fairness"]
+            task = Task(none, none, coding.n_classes, max(coding.n_groups, 1), fairness, coding.positive)
+            network, _ = build_network(
+                head, [method for method in methods if method.changes_head], task, width, 0
+            )
+            network.load_state_dict(states["head"].tensors)
+            named = {method.name: method for method in methods}
+            steps = [
+                (named[name], states[f"step{number}"]) for number, name in enumerate(description["steps"])
+            ]
+            decision, network = Decision.model_validate(description["decision"]), network.to(compute.device)
+            return cls(coding, backbone, width, network, steps, decision, description["with_group"], compute)

@@ -1,0 +1,57 @@
+"""From logits to predicted classes."""
+
+import math
+
+import numpy as np
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from fair_core.config.resolved import Config
+from fair_core.config.schema import parse_threshold
+from fair_core.data.coding import Coding
+
+
+class Decision(BaseModel, frozen=True, extra="forbid", defer_build=True):
+    """The class with the highest logit plus offset or, with a `cut`, the positive one from those log odds up."""
+
+    offsets: tuple[float, ...] = ()
+    cut: float | None = None
+    positive: int = 1
+
+    def __call__(self, logits: Tensor) -> Tensor:
+        if self.cut is not None:
+            return torch.where(_log_odds(logits, self.positive) >= self.cut, self.positive, 1 - self.positive)
+        return (logits + logits.new_tensor(self.offsets) if self.offsets else logits).max(1).indices
+
+
+def probabilities(logits: Tensor) -> np.ndarray:
+    return logits.double().softmax(1).cpu().numpy()
+
+
+def _log_odds(logits: Tensor, positive: int) -> Tensor:
+    return (logits[:, positive] - logits[:, 1 - positive]).double()
+
+
+def fit_decision(
+    config: Config, coding: Coding, shares: np.ndarray, logits: Tensor, labels: np.ndarray
+) -> Decision:
+    """The rule for a model that was trained on the class `shares` and gives these dev `logits`."""
+    if config.threshold is None and not coding.score:
+        if config.metrics.performance != "balanced_accuracy":
+            return Decision()
+        return Decision(offsets=tuple(-np.log(np.where(shares > 0, shares, 1))))
+    kind, value = parse_threshold(config.threshold or "0.5")
+    positive = coding.positive or 0
+    if kind == "at":
+        cut = coding.score.log_odds(np.array([value]))[0] if coding.score else math.log(value / (1 - value))
+        return Decision(cut=cut, positive=positive)
+    odds = _log_odds(logits, positive).cpu().numpy()
+    if kind == "tpr":  # The highest cut that reaches the recall.
+        reached = np.sort(odds[labels == positive])[::-1]
+        lowest = reached[max(math.ceil(value * len(reached) - 1e-9), 1) - 1]
+    else:  # Tied rows go together, so the nearest rate that a cut can give.
+        levels, counts = np.unique(odds, return_counts=True)
+        lowest = levels[np.abs(counts[::-1].cumsum()[::-1] - value * len(odds)).argmin()]
+    below = odds[odds < lowest]  # Halfway to the next row, so that rounding moves no row across.
+    return Decision(cut=(lowest + below.max()) / 2 if len(below) else lowest - 1, positive=positive)

@@ -1,0 +1,143 @@
+"""The training loop. It calls the methods' hooks and names no method."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fair_core.errors import FairError, listing
+from fair_core.hookspecs import call
+from fair_core.messages import progress
+from fair_core.nn import seeded
+from fair_core.training.adam import Adam
+from fair_core.training.arguments import Sample, Step
+from fair_core.training.learner import Learner, build_network
+from fair_core.training.plan import Plan, stream
+
+_WARM_UP = 0.1  # The share of the epochs over which an encoder's learning rate rises. It then falls to 0.
+
+
+class Descent(Learner):
+    def __init__(self, plan: Plan, rows: np.ndarray) -> None:
+        super().__init__(plan, rows)
+        config, prepared, device = plan.config, plan.prepared, plan.compute.device
+        self.settings: Any = config.train  # With every default filled in.
+        if prepared.table is not None:
+            self.tuning = prepared.backbone.tuning(prepared.table, plan.compute)
+        self.width = self.tuning.width if self.tuning else plan.vectors.shape[1]
+        self.network, trainables = build_network(config.head, self.methods, self.task, self.width, self.seed)
+        self.modules = nn.ModuleList([self.network, *(trainable.module for trainable in trainables)]).to(
+            device
+        )
+        self.optimisers = [
+            Adam(self.network.parameters(), self.settings.learning_rate, self.settings.weight_decay),
+            *(Adam(trainable.module.parameters(), trainable.learning_rate) for trainable in trainables),
+        ]
+        tuned = self.tuning.module.parameters() if self.tuning else ()
+        self.encoder = Adam(tuned, self.tuning.learning_rate if self.tuning else 0)
+        # The columns that a batch is cut from: table rows, labels, groups, and the groups that the model sees.
+        columns = (*map(plan.tensor, (rows, self.task.labels, self.task.groups)), plan.visible_groups(rows))
+        self.columns = torch.stack(columns)
+        self.losses = np.full(len(rows), np.nan, np.float32)
+        self.epoch = 0
+
+    def epochs(self) -> Iterator[str]:
+        while self.epoch < self.settings.epochs:
+            sample = self._draw(self.epoch + 1, self.losses.copy() if self.epoch else None)
+            self.epoch += 1
+            order = stream(self.seed, "order", self.epoch).permutation(len(sample.rows))
+            self.modules.train()
+            with seeded(stream(self.seed, "dropout", self.epoch)), torch.enable_grad():
+                self._visit(Sample(sample.rows[order], sample.weights[order]))
+            yield f"epoch {self.epoch}"
+
+    def state(self) -> dict[str, Any]:
+        """What resuming needs. The tensors are the live ones."""
+        return {
+            "epoch": self.epoch,
+            "losses": torch.from_numpy(self.losses),
+            "modules": self.modules.state_dict(),
+            "encoder": [parameter.data for parameter in self.encoder.parameters],
+            "moments": [t for adam in (*self.optimisers, self.encoder) for row in adam.state for t in row],
+        }
+
+    def resume(self, saved: dict[str, Any]) -> None:
+        self.epoch, self.losses, live = saved["epoch"], saved["losses"].cpu().numpy(), self.state()
+        self.modules.load_state_dict(saved["modules"])
+        for part in ("encoder", "moments"):
+            for tensor, value in zip(live[part], saved[part], strict=True):
+                tensor.copy_(value)
+
+    def _visit(self, sample: Sample) -> None:
+        """One pass over `sample`. Nothing in a step waits for the device."""
+        plan, task, hooks = self.plan, self.task, self.hooks["loss"]
+        rngs = [stream(self.seed, f"{hook.plugin_name} loss", self.epoch) for hook in hooks]
+        size, accumulate = self._batch_size(len(sample.rows)), self.settings.accumulate
+        positions = plan.tensor(sample.rows)
+        table_rows, *columns = (column.split(size) for column in self.columns[:, positions])
+        weights = plan.tensor(sample.weights.astype(np.float32)).split(size)
+        batches = zip(self._vectors(table_rows), *columns, weights, positions.split(size), strict=True)
+        log: dict[str, list[Tensor]] = defaultdict(list)
+        row_losses, task_weights = [], []
+        for number, (vectors, labels, groups, visible, weight, rows) in enumerate(batches):
+            with plan.compute.autocast():
+                hidden, logits = self.network(vectors, visible)
+                losses = nn.functional.cross_entropy(logits, labels, reduction="none")
+                step = Step(
+                    *(vectors, hidden, logits, losses, labels, groups, weight, rows),
+                    *(task.n_classes, task.n_groups, weight),
+                )
+                answers = [
+                    call(hook, step=step, rng=rng) or {} for hook, rng in zip(hooks, rngs, strict=True)
+                ]
+            total = (losses * step.task_weights).mean()
+            log["task"].append(total.detach())
+            for name, term in (item for answer in answers for item in answer.items()):
+                total = total + term
+                log[name].append(term.detach().float().reshape(()))
+            (total / accumulate if accumulate > 1 else total).backward()
+            row_losses.append(losses.detach())
+            task_weights.append(step.task_weights)
+            if (number + 1) % accumulate == 0 or number + 1 == len(weights):
+                self._update((self.epoch - 1 + (number + 0.5) / len(weights)) / self.settings.epochs)
+            if self.tuning:  # Its steps are slow, so a wait costs nothing, and an epoch is long.
+                self._refuse_nan({name: float(terms[-1]) for name, terms in log.items()})
+        self.log = {name: float(torch.stack(terms).mean()) for name, terms in log.items()}
+        self._refuse_nan(self.log)
+        self.losses[sample.rows] = torch.cat(row_losses).cpu().numpy()
+        if hooks:
+            self._weigh_classes(sample.rows, torch.cat(task_weights).float().cpu().numpy())
+
+    def _batch_size(self, rows: int) -> int:
+        """The set size, or a little less where the last batch would be a few rows with a whole step's weight."""
+        size = self.settings.batch_size
+        return size if not 0 < rows % size < size / 4 else math.ceil(rows / math.ceil(rows / size))
+
+    def _vectors(self, batches: Sequence[Tensor]) -> Iterator[Tensor]:
+        if not self.tuning:
+            yield from (self.plan.fast_vectors.index_select(0, rows) for rows in batches)
+            return
+        with progress(f"Epoch {self.epoch}", len(batches)) as advance:
+            for vectors in self.tuning.vectors([rows.cpu().numpy() for rows in batches]):
+                yield vectors.to(self.plan.compute.dtype)
+                advance()
+
+    def _update(self, done: float) -> None:
+        for optimiser in self.optimisers:
+            optimiser.step()
+        if self.encoder.parameters:
+            nn.utils.clip_grad_norm_(self.encoder.parameters, 1.0)
+            self.encoder.step(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)))
+
+    def _refuse_nan(self, log: dict[str, float]) -> None:
+        if broken := [name for name, value in log.items() if not math.isfinite(value)]:
+            knobs = [f"{m.name}.strength" for m in self.methods if "strength" in type(m.options).model_fields]
+            knobs += ["train.learning_rate", *(["backbone.learning_rate"] if self.tuning else [])]
+            raise FairError(
+                f"The loss ({listing(broken)}) became NaN or infinite in epoch {self.epoch}. "
+                f"Lower {' or '.join(knobs)} with --set."
+            )

@@ -1,0 +1,131 @@
+"""What one fit works from: the settings with their defaults filled in, and the data as tensors."""
+
+import math
+import zlib
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fair_core.config.resolved import Config
+from fair_core.config.schema import TrainSettings
+from fair_core.data.prepare import Prepared
+from fair_core.data.splits import draw_folds
+from fair_core.messages import note
+from fair_core.nn import Compute, fit_logistic
+from fair_core.training.arguments import Task
+
+_LOPSIDED = 0.85
+
+
+def stream(seed: int, name: str, *more: int) -> np.random.Generator:
+    """Random numbers that depend on these keys alone, so no draw moves another's and an epoch can be resumed."""
+    return np.random.default_rng([seed, zlib.crc32(name.encode()), *more])
+
+
+class Plan:
+    """`train` are the rows to learn from and `dev` those to select by. When cross-fitting they are the same."""
+
+    def __init__(self, prepared: Prepared, config: Config) -> None:
+        if config.preparation() != prepared.settings:
+            raise ValueError("The data was prepared for another config. Call prepare() with this one.")
+        self.prepared, self.coding = prepared, prepared.coding
+        self.compute = Compute.resolve(config.train.device, prepared.compute.precision)
+        self.labels = np.where(prepared.labels < self.coding.n_classes, prepared.labels, -1)
+        self.groups = np.where(prepared.groups < self.coding.n_groups, prepared.groups, -1)
+        self.train, self.dev, self.test = prepared.train, prepared.dev, prepared.test
+        if config.train.folds:
+            self.train = self.dev = np.union1d(self.train, self.dev[self.labels[self.dev] >= 0])
+        performance = config.metrics.performance or self._performance()
+        self.config = replace(
+            config,
+            backbone=prepared.backbone,
+            train=self._filled(config.train),
+            metrics=config.metrics.model_copy(update={"performance": performance}),
+        )
+        self.with_group = any(method.predicts_with_group() for method in config.methods)
+
+    def tensor(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(np.require(values, requirements="W")).to(self.compute.device)
+
+    @cached_property
+    def vectors(self) -> Tensor:
+        assert self.prepared.vectors is not None
+        return self.tensor(self.prepared.vectors)
+
+    @cached_property
+    def fast_vectors(self) -> Tensor:
+        return self.vectors.to(self.compute.dtype)
+
+    def visible_groups(self, rows: np.ndarray) -> Tensor:
+        """The groups that the model may see when it predicts."""
+        return self.tensor(self.groups[rows] if self.with_group else np.full(len(rows), -1))
+
+    def task(self, rows: np.ndarray) -> Task:
+        groups, coding = self.groups[rows], self.coding
+        if self.config.train.infer_groups:
+            groups = self._inferred(rows)
+        fairness = self.config.metrics.fairness
+        return Task(
+            self.labels[rows], groups, coding.n_classes, max(coding.n_groups, 1), fairness, coding.positive
+        )
+
+    def folds(self, rows: np.ndarray, k: int) -> np.ndarray:
+        units = None if self.prepared.units is None else self.prepared.units[rows]
+        return draw_folds(self.labels[rows], self.groups[rows], units, k, stream(self.config.seed, "folds"))
+
+    def _performance(self) -> str:
+        shares = np.bincount(self.labels[self.prepared.train]) / len(self.prepared.train)
+        if shares.max() <= _LOPSIDED:
+            return "accuracy"
+        rule = (
+            ""
+            if self.coding.score
+            else ", and unless --threshold is given each class's probability is divided by its share"
+        )
+        note(
+            f"{shares.max():.0%} of the train rows are {self.coding.classes[shares.argmax()]!r}, so "
+            f"performance is balanced accuracy{rule}."
+        )
+        return "balanced_accuracy"
+
+    def _filled(self, given: TrainSettings) -> TrainSettings:
+        rows = len(self.train)
+        defaults = {"epochs": 4, "patience": 2, "batch_size": 16, "accumulate": 2, "learning_rate": 1e-3}
+        if self.prepared.vectors is not None:
+            defaults = {
+                "epochs": 100,
+                "patience": 5 if rows >= 10_000 else 10,
+                "batch_size": min(max(2 ** round(math.log2(rows / 30)), 32), 1024),
+                "accumulate": 1,
+                "learning_rate": 3e-3,
+            }
+        used = {name: value for name, value in defaults.items() if getattr(given, name) is None}
+        where = {"precision": self.compute.precision, "device": str(self.compute.device)}
+        return given.model_copy(update=used | where | {"threads": torch.get_num_threads()})
+
+    def _inferred(self, rows: np.ndarray) -> np.ndarray:
+        """The groups of `rows`, where a missing one is a linear probe's guess from the vector and the class."""
+        groups = self.groups[rows]
+        known = groups >= 0
+        if known.all() or len(np.unique(groups[known])) < 2:
+            return groups
+        sample = self.vectors[rows[known]]
+        mean, spread = sample.mean(0), sample.var(0).mean().sqrt().clamp(min=1e-12)
+
+        def features(some: np.ndarray) -> Tensor:
+            classes = torch.nn.functional.one_hot(self.tensor(self.labels[some]), self.coding.n_classes)
+            return torch.cat([(self.vectors[some] - mean) / spread, 3.0 * classes], 1)
+
+        ones = sample.new_ones(len(sample))
+        weight, bias = fit_logistic(
+            features(rows[known]), self.tensor(groups[known]), ones, self.coding.n_groups
+        )
+        blocks = np.array_split(rows[~known], 1 + len(rows) // 65536)
+        groups[~known] = torch.cat([(features(b) @ weight.T + bias).argmax(1) for b in blocks]).cpu().numpy()
+        note(
+            f"The groups of {(~known).mean():.0%} of the train rows are inferred. No reported figure uses them."
+        )
+        return groups
