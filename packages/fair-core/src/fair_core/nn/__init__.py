@@ -2,13 +2,14 @@
 
 from fair_core.nn.compute import Compute, seeded
 from fair_core.nn.layers import Linear, linear, reverse_gradient
-from fair_core.nn.logistic import fit_logistic
+from fair_core.nn.logistic import Logistic, fit_logistic
 from fair_core.nn.network import Activations, Network
 
 __all__ = [
     "Activations",
     "Compute",
     "Linear",
+    "Logistic",
     "Network",
     "fit_logistic",
     "linear",
