@@ -100,7 +100,7 @@ def _weights(column: Column) -> np.ndarray:
     weights = column.table.numbers(column.name)
     column.refuse(~(np.isfinite(weights) & (weights >= 0)), "each row needs a finite weight of 0 or more.")
     # Scaling by a power of two is exact, and keeps the squares of the weights finite.
-    return np.ldexp(weights, -math.frexp(weights.max())[1], out=weights)
+    return np.ldexp(weights, -math.frexp(weights.max())[1])
 
 
 def _predicted(prediction: Column, label: Column | None, positive: Any) -> Decisions:

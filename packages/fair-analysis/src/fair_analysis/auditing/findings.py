@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,45 @@ from fair_analysis.auditing.wording import count_rows, percent, points, series, 
 
 _MOST_CLASSES = 3  # Findings of one sort name this many classes, the worst first. The tables have all.
 
-# For each rate: the figure that is reported, a name for it, and what it measures.
+
+class _Words(NamedTuple):
+    figure: str  # The one that is reported. TPR is told as its complement, the share missed.
+    name: str
+    headline: str
+    measures: str
+
+
 _RATES = {
-    "positive_rate": ("selection_rate", "selection rates", "The share that gets “{}”"),
-    "fpr": ("fpr", "false positive rates", "Where “{}” is not true, the share wrongly given it"),
-    "tpr": ("fnr", "false negative rates", "Where “{}” is true, the share that the model misses"),
-    "ppv": ("ppv", "positive predictive values", "Where the model predicts “{}”, the share that is right"),
-    "npv": ("npv", "negative predictive values", "Where the model rules out “{}”, the share that is right"),
+    "positive_rate": _Words(
+        "selection_rate",
+        "selection rates",
+        "Some groups get an outcome more often",
+        "The share that gets “{}”",
+    ),
+    "fpr": _Words(
+        "fpr",
+        "false positive rates",
+        "Some groups are wrongly given an outcome more often",
+        "Where “{}” is not true, the share wrongly given it",
+    ),
+    "tpr": _Words(
+        "fnr",
+        "false negative rates",
+        "True cases are missed more often in some groups",
+        "Where “{}” is true, the share that the model misses",
+    ),
+    "ppv": _Words(
+        "ppv",
+        "positive predictive values",
+        "A positive prediction is less reliable for some groups",
+        "Where the model predicts “{}”, the share that is right",
+    ),
+    "npv": _Words(
+        "npv",
+        "negative predictive values",
+        "A negative prediction is less reliable for some groups",
+        "Where the model rules out “{}”, the share that is right",
+    ),
 }
 
 
@@ -46,12 +78,11 @@ def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
         text = "A difference needs two groups with rows, so every gap is undefined."
         found = [Finding(a.name, "undefined", "", (), "There are no two groups to compare", text)]
         return [*found, *_left_out(a, scope)]
-    rates = [rate for rate, (figure, *_) in _RATES.items() if figure in a.shares]
+    rates = [rate for rate, words in _RATES.items() if words.figure in a.shares]
     found = list(islice(_flags(a, scope), _MOST_CLASSES))
     # With every class shown, one class's false positives are the others' false negatives.
     for rate in rates if scope.positive is not None else [r for r in rates if r not in ("fpr", "npv")]:
-        mirrored = rate == "positive_rate" and len(scope.classes) == 2
-        found += islice(_differences(a, scope, rate), 1 if mirrored else _MOST_CLASSES)
+        found += islice(_differences(a, scope, rate), _MOST_CLASSES)
     return [*found, *_left_out(a, scope), *_unsettled(a, rates)]
 
 
@@ -88,7 +119,8 @@ def _flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
         headline = (
             f"{series(names, 3)} {'is' if len(names) == 1 else 'are'} flagged{_if_favourable(scope, c)}"
         )
-        yield Finding(a.name, "flagged", "impact_ratio", names, headline, _receives(a, scope, c, groups))
+        text = f"{_receives(a, scope, c, groups)} A share under four fifths of the highest is flagged."
+        yield Finding(a.name, "flagged", "impact_ratio", names, headline, text)
 
 
 def _left_out_flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
@@ -101,9 +133,11 @@ def _left_out_flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
 
 
 def _differences(a: Attribute, scope: Scope, rate: str) -> Iterator[Finding]:
-    (figure, name, measures), found = _RATES[rate], a.disparities[rate]
+    (figure, name, headline, measures), found = _RATES[rate], a.disparities[rate]
     spread, shares = found.spread.estimate, a.shares[figure]
-    for c in sorted((c for c in scope.examined if spread.low[c] > 0), key=lambda c: -spread.low[c]):
+    mirrored = rate == "positive_rate" and len(scope.classes) == 2
+    classes = scope.directions[:1] if mirrored else scope.examined
+    for c in sorted((c for c in classes if spread.low[c] > 0), key=lambda c: -spread.low[c]):
         rates, compared = shares.value[:, c], np.flatnonzero(shares.compared[:, c])
         ends = compared[[rates[compared].argmax(), rates[compared].argmin()]]
         largest = compared[np.argsort(-shares.rows[compared, c], kind="stable")[:2]]
@@ -115,13 +149,13 @@ def _differences(a: Attribute, scope: Scope, rate: str) -> Iterator[Finding]:
             f"chance alone would give about {points(found.chance_spread[c])}."
         )
         names = tuple(a.groups[g] for g in groups)
-        yield Finding(a.name, "difference", figure, names, f"The {name} differ beyond chance", text)
+        yield Finding(a.name, "difference", figure, names, f"{headline} ({name})", text)
 
 
 def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
     """Small and unknown groups for which the model errs more often than for the compared groups together."""
     rates = () if "tpr" not in a.shares else ("tpr",) if scope.positive is None else ("fpr", "tpr")
-    for figure, name, measures in map(_RATES.__getitem__, rates):
+    for figure, name, _, measures in map(_RATES.__getitem__, rates):
         shares = a.shares[figure]
         defined = shares.rows > 0
         pool = np.where(shares.compared.any(0), shares.compared, a.large[:, None] & defined)
@@ -145,7 +179,7 @@ def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
 
 def _unsettled(a: Attribute, rates: list[str]) -> Iterator[Finding]:
     """The differences that are undefined, and those that could be chance."""
-    found = {_RATES[rate][1]: a.metrics[f"{rate}_difference"] for rate in rates}
+    found = {_RATES[rate].name: a.metrics[f"{rate}_difference"] for rate in rates}
     if undefined := [name for name, estimate in found.items() if np.isnan(estimate.value)]:
         text = "Some groups have no rows to measure them on. That is no sign of equal treatment."
         yield Finding(a.name, "undefined", "", (), f"The {series(undefined)} cannot be compared", text)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -22,20 +23,23 @@ LIMITS = (
 
 
 _SUMMARIES = {
-    "flagged": "By {}, some groups get an outcome at under four fifths of the highest group's rate.",
-    "difference": "By {}, the model treats groups differently, by more than chance explains.",
-    "left out": "By {}, small groups or rows of unknown group fare worse.",
-    "nothing found": "By {}, no difference between the groups stands out from chance.",
-    "undefined": "By {}, some comparisons cannot be made.",
+    "flagged": "some groups get an outcome far less often than others, and are flagged",
+    "difference": "the model's results differ between groups by more than chance explains",
+    "left out": "small groups or rows of unknown group fare worse",
+    "nothing found": "no difference between the groups stands out from chance",
+    "undefined": "some comparisons cannot be made",
 }
 
 
 def summary(audit: Audit) -> str:
-    """The findings in a few sentences."""
-    by = {kind: dict.fromkeys(f.attribute for f in audit.findings if f.kind == kind) for kind in _SUMMARIES}
-    for name in by["difference"] | by["left out"]:
-        by["nothing found"].pop(name, None)
-    return " ".join(_SUMMARIES[kind].format(series(list(names))) for kind, names in by.items() if names)
+    """The findings in a few sentences. Attributes with the same kinds of finding share one."""
+    alike = defaultdict(list)
+    for name in audit.attributes:
+        kinds = {finding.kind for finding in audit.findings if finding.attribute == name}
+        if kinds & {"difference", "left out"}:
+            kinds.discard("nothing found")
+        alike["; ".join(text for kind, text in _SUMMARIES.items() if kind in kinds)].append(name)
+    return " ".join(f"By {series(names)}, {text}." for text, names in alike.items())
 
 
 def to_html(audit: Audit, template: str = "page.html") -> str:

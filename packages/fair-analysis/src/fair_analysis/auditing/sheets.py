@@ -140,7 +140,7 @@ def _differences(a: Attribute, scope: Scope) -> Sheet:
             if np.isnan(found.value):
                 rows.append([Cell(names[rate]), Cell(UNDEFINED), Cell(""), Cell(""), Cell("")])
                 continue
-            verdict = Cell("yes", alert=True) if found.low > 0 else Cell("not shown")
+            verdict = Cell("yes", alert=True) if found.low > 0 else Cell("unclear")
             figures = (points(found.value), span(found), points(chance))
             rows.append([Cell(names[rate]), *map(Cell, figures), verdict])
     title = "Differences in percentage points" + (

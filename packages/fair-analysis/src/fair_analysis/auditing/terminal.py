@@ -60,7 +60,8 @@ def _tables(console: Console, sheet: Sheet, figures: range) -> Iterator[Table]:
         if console.measure(table, options=unbounded).maximum <= console.width:
             break
     else:
-        if half := len(figures) // 2:
+        if len(figures) > 1:
+            half = (len(figures) + 1) // 2
             yield from (t for part in (figures[:half], figures[half:]) for t in _tables(console, sheet, part))
             return
     yield table
