@@ -93,7 +93,7 @@ class Method(Plugin):
 
     ranges: ClassVar[Mapping[str, Range]] = {}  # What a sweep tries, by option.
     implies: ClassVar[Sequence[str]] = ()  # Methods that are added to a run that names this one.
-    # What the head must offer. `setup` and `loss` need "gradients", and `sample` "weights", without saying so.
+    # What the head must offer. `setup` and `loss` imply "gradients", and `sample` "weights".
     needs: ClassVar[Sequence[Feature]] = ()
     changes_head: ClassVar[bool] = False  # If so, `setup` runs again, with no rows, when a run is loaded.
     rank: ClassVar[Literal["mix", "erase", "refit", "offsets"]] = "refit"  # `post_process`'s turn.
@@ -108,7 +108,7 @@ class Method(Plugin):
 
 
 class Recipe(Method):
-    """Stands for a short search. Each config that it yields is fitted, and the best on dev becomes the run."""
+    """Stands for a short search. Each config that it yields is fitted, and the best on dev is the run."""
 
     def configs(self, prepared: Prepared, config: Config) -> Iterable[Mapping[str, Any]]:
         """Changes to `config`, which names no methods, in the form that `Config.changed` takes."""
@@ -192,7 +192,7 @@ class Backbone(Plugin):
         return table.fingerprint(columns)
 
     def tally(self, table: Table) -> dict[str, int]:
-        """Rows of `table` that `predict` should report, counted by a phrase such as "have an unseen 'job'"."""
+        """Rows that `predict` should report, counted by a phrase such as "have an unseen 'job'"."""
         return {}
 
 

@@ -20,9 +20,12 @@ _PROVIDERS = {
 }
 
 
+_scan = cache(entry_points)  # Each call would read every installed package's metadata.
+
+
 @cache
-def _entry_points() -> EntryPoints:
-    return entry_points()
+def _entry_points(kind: Kind) -> EntryPoints:
+    return _scan().select(group=f"fair.{kind}s")
 
 
 def _package(point: EntryPoint) -> str:
@@ -31,18 +34,18 @@ def _package(point: EntryPoint) -> str:
 
 def plugin_names(kind: Kind) -> list[str]:
     """The names of the installed plugins of one kind. Imports none of them."""
-    return sorted(_entry_points().select(group=f"fair.{kind}s").names)
+    return sorted(_entry_points(kind).names)
 
 
 def registered_name(kind: Kind, cls: type) -> str | None:
     """The name under which `cls` is installed, if it is."""
-    points = _entry_points().select(group=f"fair.{kind}s", value=f"{cls.__module__}:{cls.__qualname__}")
+    points = _entry_points(kind).select(value=f"{cls.__module__}:{cls.__qualname__}")
     return next(iter(sorted(points.names)), None)
 
 
 def load_plugin(kind: Kind, name: str) -> Any:
     """The class (for a command, the Click command) that is registered under `name`."""
-    points = list(_entry_points().select(group=f"fair.{kind}s", name=name))
+    points = [point for point in _entry_points(kind) if point.name == name]
     if not points and kind in ("backbone", "command") and name in _PROVIDERS:
         package = _PROVIDERS[name]
         raise FairError(

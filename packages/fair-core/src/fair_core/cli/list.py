@@ -26,7 +26,7 @@ def command(name: str | None) -> None:
     from fair_core.config.schema import DataSettings, SelectSettings, TrainSettings
     from fair_core.metrics import MetricSettings
 
-    sections = {
+    sections: dict[str, type[BaseModel]] = {
         "data": DataSettings,
         "train": TrainSettings,
         "metrics": MetricSettings,

@@ -9,9 +9,9 @@ from fair_core.hookspecs import Hooks, hooks_of
 from fair_core.plugins import Feature, Method, Recipe
 
 _NEEDS: dict[Feature, str] = {
-    "gradients": "a head that is trained by gradients",
+    "gradients": "gradients",
     "hidden": "a hidden layer",
-    "weights": "a head that can be trained on weighted rows",
+    "weights": "training on weighted rows",
 }
 
 
@@ -32,7 +32,7 @@ def conflicts(config: Config) -> Iterator[str]:
     for method in config.methods:
         hooks = hooks_of(method)
         if lacking := sorted(needs(method) - set(head.offers)):
-            yield f"{method.name} needs {_NEEDS[lacking[0]]}, which the head {head.name!r} is not or lacks. {cure}."
+            yield f"{method.name} needs {_NEEDS[lacking[0]]}, and the head {head.name!r} has none. {cure}."
         if not hooks and not isinstance(method, Recipe):
             yield f"The method {method.name!r} implements no hook. Mark its hooks with @hookimpl."
         if isinstance(method, Recipe) and len(config.methods) > 1:

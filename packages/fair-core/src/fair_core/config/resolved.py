@@ -55,7 +55,7 @@ class Config:
         }
 
     def changed(self, changes: Mapping[str, Any]) -> "Config":
-        """A checked copy with other values, given by dotted keys: `{"methods": ["adv"], "adv.strength": 2}`."""
+        """A checked copy with other values, by dotted keys: `{"methods": ["adv"], "adv.strength": 2}`."""
         tables = nest({f"data.{key}": table for key, table in self.tables.items()})
         return self.resolve(overlay(overlay(self.to_dict(), tables), nest(changes)), self.objects)
 

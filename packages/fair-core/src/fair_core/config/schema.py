@@ -99,7 +99,8 @@ class SelectSettings(BaseOptions):
         0.5,
         ge=0,
         le=1,
-        description="A candidate must keep this share of the best epoch's gain over chance in balanced accuracy.",
+        description="A candidate must keep this share of the best epoch's gain over chance "
+        "in balanced accuracy.",
     )
     pin: dict[Text, Text] = Field(
         {}, description="Choices that replace the rule's, by stage: {train: epoch 7, inlp: round 3}."

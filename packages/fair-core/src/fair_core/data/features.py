@@ -122,7 +122,7 @@ def read_vectors(table: Table, name: str) -> np.ndarray:
             f"Column {name!r} must hold a vector of one length in every row. Check for empty cells."
         )
     with np.errstate(over="ignore", invalid="ignore"):
-        vectors = np.require(cells.reshape(len(cells), -1), np.float32, "CW")
+        vectors = np.require(cells.reshape(len(cells), -1), np.float32, ["C", "W"])
         finite = np.isfinite(vectors @ np.ones(vectors.shape[1], np.float32))
     if not finite.all():
         raise FairError(

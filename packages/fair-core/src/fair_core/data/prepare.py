@@ -80,9 +80,23 @@ def prepare(config: Config) -> Prepared:
         data_hash.update(codes.astype("<i4").tobytes())
     content = backbone.fingerprint(table, inputs) + (table.fingerprint([scale.column]) if scale else "")
     return Prepared(
-        *(config.preparation(), coding, backbone, vectors, table if vectors is None else None),
-        *(labels, groups, rows.attributes, rows.units, rows.positions, train, dev, test, compute),
-        *(data_hash.hexdigest(), hashlib.sha256(content.encode()).hexdigest(), tuple(notes)),
+        settings=config.preparation(),
+        coding=coding,
+        backbone=backbone,
+        vectors=vectors,
+        table=table if vectors is None else None,
+        labels=labels,
+        groups=groups,
+        attributes=rows.attributes,
+        units=rows.units,
+        positions=rows.positions,
+        train=train,
+        dev=dev,
+        test=test,
+        compute=compute,
+        data_hash=data_hash.hexdigest(),
+        inputs_hash=hashlib.sha256(content.encode()).hexdigest(),
+        notes=tuple(notes),
     )
 
 
@@ -122,7 +136,8 @@ def _check_positive(config: Config, coding: Coding) -> None:
 def _check_score_threshold(threshold: str | None, scale: ScoreScale) -> None:
     if threshold is None and scale.slope is not None:
         raise FairError(
-            f"The scores in {scale.column!r} are not probabilities. Give the lowest positive score with --threshold."
+            f"The scores in {scale.column!r} are not probabilities. "
+            "Give the lowest positive score with --threshold."
         )
     kind, value = parse_threshold(threshold or "0.5")
     if kind == "at" and scale.slope is None and not 0 < value <= 1:

@@ -75,9 +75,7 @@ def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
     data = config.data
     wanted = [*_roles(data), *data.inputs]
     if config.dataset and data.source is None:
-        note(
-            f"No --data was given, so this run uses the synthetic demo of the {config.backbone.name} backbone."
-        )
+        note(f"With no --data, this run uses the synthetic demo of the {config.backbone.name} backbone.")
     main = config.dataset.load() if config.dataset else config.tables.get("source", data.source)
     sources = {
         TRAIN: main,
@@ -95,8 +93,8 @@ def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
         given[: len(first)] = marked = read_splits(first)
         if clash := sorted(set(marked.tolist()) & (tables.keys() - {TRAIN})):
             raise FairError(
-                f"Both --{SPLITS[clash[0]]} and the column 'split' give {SPLITS[clash[0]]} rows. Drop one, or "
-                "pass --ignore split to train on every row of --data."
+                f"Both --{SPLITS[clash[0]]} and the column 'split' give {SPLITS[clash[0]]} rows. Drop one, "
+                "or pass --ignore split to train on every row of --data."
             )
     return concat(tables.values()), given, first.names
 
@@ -152,8 +150,8 @@ def _categories(table: Table, name: str, data: DataSettings) -> Categories:
         raise FairError(f"Column {name!r} holds {held}, but two {what} or more are needed. Check --{option}.")
     if len(column.names) > max(20, len(table) / 2):
         raise FairError(
-            f"Column {name!r} has {len(column.names):,} values in {len(table):,} rows, too many to be {what}. "
-            f"Check --{option}."
+            f"Column {name!r} has {len(column.names):,} values in {len(table):,} rows, too many to be "
+            f"{what}. Check --{option}."
         )
     return column
 

@@ -46,7 +46,7 @@ def refuse_label_copy(table: Table, inputs: Sequence[str], labels: np.ndarray, t
 
 
 def _tells(codes: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether each value's commonest class is right for 99% of each class, with or without the empty cells."""
+    """Whether each value's commonest class is right for 99% of each class, with or without empty cells."""
     if len(codes) < 50 or codes.max() > len(codes) / 10:
         return False
     table = np.zeros((codes.max() + 2, labels.max() + 1))

@@ -17,7 +17,7 @@ from fair_core.tables import Table
 _CURES = {
     "is an identifier or free text": "For text use --backbone bert; for paths, resnet or audio",
     "holds dates": "Derive a number from it, such as an age in days",
-    "holds neither single values nor vectors of one length": "For images or clips use --backbone resnet or audio",
+    "holds neither single values nor like vectors": "For images or clips use --backbone resnet or audio",
     "is empty in every train row": "Fill it",
     "is an identifier": "",
 }
@@ -100,4 +100,4 @@ class TableBackbone(Backbone):
                 note(f"Column {name!r}: merged spellings such as {listing(map(repr, column.merged[0]), 3)}.")
             return Category.fit(name, column, train, self.options.min_count, self.options.max_categories)
         faults = {"date": "holds dates", "empty": "is empty in every train row"}
-        return faults.get(kind, "holds neither single values nor vectors of one length")
+        return faults.get(kind, "holds neither single values nor like vectors")

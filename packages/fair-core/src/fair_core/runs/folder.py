@@ -76,8 +76,8 @@ class Folder:
             self.record: dict[str, Any] = json.loads((path / "run.json").read_bytes())
             if self.record["format"] > FORMAT:
                 raise FairError(
-                    f"The run {path} has format {self.record['format']}, and this version of fair reads up to "
-                    f"{FORMAT}. Upgrade fair."
+                    f"The run {path} has format {self.record['format']}, and this version of fair reads "
+                    f"up to {FORMAT}. Upgrade fair."
                 )
             if self.record.pop("checksum") != _checksum(self.record):
                 raise ValueError("it has changed since it was saved")

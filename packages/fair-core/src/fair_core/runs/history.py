@@ -85,7 +85,7 @@ class History:
         return {name: value for name, value in vars(self).items() if name != "arrays"}
 
     def metrics(self, split: SplitName) -> dict[str, np.ndarray]:
-        """Each metric for every entry, under the run's own settings. NaN is undefined, or was not computed."""
+        """Each metric for every entry, under the run's settings. NaN is undefined or not computed."""
         return dict(zip(self.metric_names, self.arrays[f"{split}.metrics"].T, strict=True))
 
     def counts(self, split: SplitName, entries: Sequence[int] | None = None) -> np.ndarray:

@@ -71,7 +71,7 @@ class Run:
         """For each protected column, and for their intersection, the test counts and the groups' names."""
         scores, settings = self.test_scores, MetricSettings(**self.config["metrics"])
         labels, predictions = (
-            pd.Index(self.classes).get_indexer(scores[name]) for name in ("label", "prediction")
+            pd.Index(self.classes).get_indexer(pd.Index(scores[name])) for name in ("label", "prediction")
         )
         groups = {name: pd.Categorical(scores[f"group:{name}"]) for name in self.protected}
         columns = {
@@ -143,7 +143,8 @@ class Run:
             t.to_html(float_format="{:.3f}".format, na_rep="undefined", max_rows=40)
             for t in (figures, self.groups)
         )
-        return f"<div class='tex2jax_ignore mathjax_ignore'><b>{html.escape(self.title)}</b>{''.join(tables)}</div>"
+        content = f"<b>{html.escape(self.title)}</b>{''.join(tables)}"
+        return f"<div class='tex2jax_ignore mathjax_ignore'>{content}</div>"
 
     def _metrics(self, split: SplitName) -> dict[str, float]:
         values = self.history.arrays[f"{split}.metrics"][self.history.selected].tolist()
@@ -162,7 +163,7 @@ class Run:
 
 
 def load(folder: str | os.PathLike, plugins: Iterable[Plugin] = ()) -> Run:
-    """Open a run folder. Nothing in it is executed. `plugins` are the unpackaged ones that it was trained with."""
+    """Open a run folder. Nothing in it is executed. `plugins` are the unpackaged ones that it uses."""
     stored, objects = Folder(Path(folder)), tuple(plugins)
 
     def test_scores() -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Adam on torch's fused kernel. The classes of `torch.optim` import the compiler, which takes over a second."""
+"""Adam on torch's fused kernel. The classes of `torch.optim` import the compiler, which takes a second."""
 
 from collections.abc import Iterable
 

@@ -18,7 +18,8 @@ class Checkpoint:
 
     def __init__(self, plan: Plan) -> None:
         config, prepared = plan.config, plan.prepared
-        code = [source_hash(type(plugin)) for plugin in (config.backbone, config.head, *config.methods)]
+        classes: list[type] = [type(plugin) for plugin in (config.backbone, config.head, *config.methods)]
+        code = list(map(source_hash, classes))
         key = json.dumps([config.to_dict(), prepared.data_hash, prepared.inputs_hash, code], sort_keys=True)
         self.path = cache_folder("checkpoints") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.pt"
         self.device = plan.compute.device

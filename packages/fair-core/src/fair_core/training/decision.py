@@ -13,7 +13,7 @@ from fair_core.data.coding import Coding
 
 
 class Decision(BaseModel, frozen=True, extra="forbid", defer_build=True):
-    """The class with the highest logit plus offset or, with a `cut`, the positive one from those log odds up."""
+    """The class with the highest logit plus offset. With a `cut`: positive from those log odds up."""
 
     offsets: tuple[float, ...] = ()
     cut: float | None = None

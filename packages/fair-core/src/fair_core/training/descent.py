@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ class Descent(Learner):
     def __init__(self, plan: Plan, rows: np.ndarray) -> None:
         super().__init__(plan, rows)
         config, prepared, device = plan.config, plan.prepared, plan.compute.device
-        self.settings: Any = config.train  # With every default filled in.
+        self.settings = cast(Any, config.train)  # With every default filled in.
         if prepared.table is not None:
             self.tuning = prepared.backbone.tuning(prepared.table, plan.compute)
         self.width = self.tuning.width if self.tuning else plan.vectors.shape[1]
@@ -39,7 +39,7 @@ class Descent(Learner):
         ]
         tuned = self.tuning.module.parameters() if self.tuning else ()
         self.encoder = Adam(tuned, self.tuning.learning_rate if self.tuning else 0)
-        # The columns that a batch is cut from: table rows, labels, groups, and the groups that the model sees.
+        # What a batch is cut from: table rows, labels, groups, and the groups that the model sees.
         columns = (*map(plan.tensor, (rows, self.task.labels, self.task.groups)), plan.visible_groups(rows))
         self.columns = torch.stack(columns)
         self.losses = np.full(len(rows), np.nan, np.float32)
@@ -57,11 +57,12 @@ class Descent(Learner):
 
     def state(self) -> dict[str, Any]:
         """What resuming needs. The tensors are the live ones."""
+        buffers = self.tuning.module.buffers() if self.tuning else ()
         return {
             "epoch": self.epoch,
             "losses": torch.from_numpy(self.losses),
             "modules": self.modules.state_dict(),
-            "encoder": [parameter.data for parameter in self.encoder.parameters],
+            "encoder": [tensor.data for tensor in (*self.encoder.parameters, *buffers)],
             "moments": [t for adam in (*self.optimisers, self.encoder) for row in adam.state for t in row],
         }
 
@@ -113,7 +114,7 @@ class Descent(Learner):
             self._weigh_classes(sample.rows, torch.cat(task_weights).float().cpu().numpy())
 
     def _batch_size(self, rows: int) -> int:
-        """The set size, or a little less where the last batch would be a few rows with a whole step's weight."""
+        """The set size, or a little less where a last batch of a few rows would steer a whole step."""
         size = self.settings.batch_size
         return size if not 0 < rows % size < size / 4 else math.ceil(rows / math.ceil(rows / size))
 

@@ -1,6 +1,7 @@
 """The second half of a run: train, post-process and select. A sweep does it many times."""
 
 import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from fair_core.training.train import Trained, train
 
 
 def fit(prepared: Prepared, config: Config, start_from: Trained | None = None) -> Run:
-    """The run that `config` describes. `start_from` spares the training, if `config.training()` is its own."""
+    """The run that `config` describes. `start_from` is what `train` gave for `config.training()`."""
     if config.methods and isinstance(config.methods[0], Recipe):
         run = _search(prepared, config, config.methods[0])
     else:
@@ -32,9 +33,9 @@ def fit(prepared: Prepared, config: Config, start_from: Trained | None = None) -
     if Chooser(config.selector).choose([run.dev]) is None and not config.select.pin:
         floors = ", ".join(f"{name}={value}" for name, value in config.selector.options if value is not None)
         raise FairError(
-            f"No model meets the rule {config.selector.name} ({floors}) on dev. The best by DTO has performance "
-            f"{run.dev['performance']:.3f} and fairness {run.dev['fairness']:.3f}. Lower the floor, or try "
-            "other methods and strengths."
+            f"No model meets the rule {config.selector.name} ({floors}) on dev. The best by DTO has "
+            f"performance {run.dev['performance']:.3f} and fairness {run.dev['fairness']:.3f}. Lower the "
+            "floor, or try other methods and strengths."
         )
     return run
 
@@ -78,7 +79,7 @@ def _fit(prepared: Prepared, config: Config, start_from: Trained | None) -> Run:
     return Run(record, history, lambda: pd.DataFrame(scores), lambda: model)
 
 
-def _named(column: Categories, rows: np.ndarray) -> pd.Categorical:
+def _named(column: Categories, rows: np.ndarray) -> Any:
     return pd.Categorical.from_codes(column.codes[rows], pd.Index(column.names))
 
 
@@ -101,7 +102,5 @@ def _search(prepared: Prepared, config: Config, recipe: Recipe) -> Run:
     for text in runs[best].notes:
         note(text)
     chosen = configs[best]
-    note(
-        f"Of {len(runs)} settings, {recipe.name} chose {chosen.title} with the head {chosen.head.name} on dev."
-    )
+    note(f"Of {len(runs)} settings, {recipe.name} chose {chosen.title} with the head {chosen.head.name}.")
     return runs[best]

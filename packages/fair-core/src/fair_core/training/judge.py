@@ -53,7 +53,7 @@ class Judge:
         return counts, self.scorer.score(counts, outcome, full=full)
 
     def record(self, stage: str, name: str, made: Pass, log: dict[str, float], full: bool = False) -> Record:
-        """Unless `full`, the metrics that need more than counts are left out where the run does not ask for them."""
+        """Unless `full`, metrics that need more than counts are computed only if the run names them."""
         decision = self.decision(made.dev, made.class_shares)
         dev = Scored.of(*self.score(made.dev, self.plan.dev, decision, full))
         test = Scored.of(*self.score(made.test, self.plan.test, decision, full))

@@ -21,12 +21,12 @@ _LOPSIDED = 0.85
 
 
 def stream(seed: int, name: str, *more: int) -> np.random.Generator:
-    """Random numbers that depend on these keys alone, so no draw moves another's and an epoch can be resumed."""
+    """Random numbers that depend on these keys alone: no draw moves another's, and epochs can resume."""
     return np.random.default_rng([seed, zlib.crc32(name.encode()), *more])
 
 
 class Plan:
-    """`train` are the rows to learn from and `dev` those to select by. When cross-fitting they are the same."""
+    """`train` are the rows to learn from and `dev` those to select by. Cross-fitting makes them the same."""
 
     def __init__(self, prepared: Prepared, config: Config) -> None:
         if config.preparation() != prepared.settings:
@@ -107,7 +107,7 @@ class Plan:
         return given.model_copy(update=used | where | {"threads": torch.get_num_threads()})
 
     def _inferred(self, rows: np.ndarray) -> np.ndarray:
-        """The groups of `rows`, where a missing one is a linear probe's guess from the vector and the class."""
+        """The groups of `rows`, where a missing one is a linear probe's guess from vector and class."""
         groups = self.groups[rows]
         known = groups >= 0
         if known.all() or len(np.unique(groups[known])) < 2:
@@ -125,7 +125,5 @@ class Plan:
         )
         blocks = np.array_split(rows[~known], 1 + len(rows) // 65536)
         groups[~known] = torch.cat([(features(b) @ weight.T + bias).argmax(1) for b in blocks]).cpu().numpy()
-        note(
-            f"The groups of {(~known).mean():.0%} of the train rows are inferred. No reported figure uses them."
-        )
+        note(f"The groups of {(~known).mean():.0%} of the train rows are inferred. No metric uses them.")
         return groups

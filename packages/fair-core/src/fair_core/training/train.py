@@ -77,7 +77,7 @@ class _Training:
         kind = Descent if "gradients" in config.head.offers else Learner
         self.learner = kind(plan, plan.train)
         self.width = self.learner.tuning.width if self.learner.tuning else plan.vectors.shape[1]
-        # When cross-fitting, one more learner for each fold, which trains without it and in step with the rest.
+        # When cross-fitting, one more learner for each fold, which trains without it, in step.
         folds = plan.folds(plan.train, config.train.folds) if config.train.folds else np.array([])
         self.held_out = [(folds == k, kind(plan, plan.train[folds != k])) for k in np.unique(folds)]
         self.records: list[Record] = []
@@ -172,7 +172,7 @@ class _Training:
         return Pass(dev, through(self.learner, plan.test), class_shares)
 
     def _settle(self) -> int:
-        """Restore the best epoch. Its exact score may lose to another's rough one, which is then tried too."""
+        """Restore the best epoch. Its exact score may lose to another's rough one, which is then tried."""
         exact: set[int] = set()
         while True:
             chosen = self._best()
