@@ -39,6 +39,11 @@ from .selection import Chooser as Chooser
 from .selection import chance as chance
 from .selection import eligible as eligible
 from .selection import learned_nothing as learned_nothing
+from .sklearn.classifier import FairClassifier as FairClassifier
+from .sklearn.groups import RequestsProtected as RequestsProtected
+from .sklearn.groups import protected_columns as protected_columns
+from .sklearn.scorers import dto_scorer as dto_scorer
+from .sklearn.scorers import fairness_scorer as fairness_scorer
 from .training.arguments import Candidate as Candidate
 from .training.arguments import Fitted as Fitted
 from .training.arguments import Sample as Sample

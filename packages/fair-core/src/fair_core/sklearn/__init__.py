@@ -1,0 +1,1 @@
+"""The estimator and the scorers for scikit-learn. Their public names are in `fair_core`."""
