@@ -89,7 +89,7 @@ def test_a_group_called_na_or_unknown_is_a_group(tmp_path):
     result = audit(tmp_path / "t.csv", prediction="p", protected="g")
     found = result.to_dict()["attributes"]["g"]
     assert (result.rows, list(found["groups"]), found["unknown"]) == (5, ["EU", "NA", "unknown"], 2)
-    assert "Left out 1 row with no prediction." in result.notes
+    assert "Left out 1 row with no prediction or score." in result.notes
 
 
 def test_a_batch_in_which_nobody_is_selected_has_rates_of_zero():

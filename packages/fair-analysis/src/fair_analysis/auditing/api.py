@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
+import pyarrow as pa
+
 import fair_core
 from fair_analysis.auditing.arguments import gather
 from fair_analysis.auditing.attribute import Auditor
@@ -55,6 +57,8 @@ def audit(
             _check_roles(prediction, score, threshold)
             edge = None if threshold is None else float(threshold)
             decisions = from_columns(*gather(data, roles, protected, cut or {}), edge, positive)
+        pa.default_memory_pool().release_unused()  # The table is gone, but Arrow would keep its memory.
+        decisions = decisions.complete().by_score()
         rows = math.ceil(least * len(decisions.predictions) / 100 if is_share else least)
         good = None if favourable is None else positive_class(decisions.classes, favourable)
         for name, found in decisions.groups.items():

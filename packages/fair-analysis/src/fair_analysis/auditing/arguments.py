@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fair_core import FairError, listing
 from fair_core.tables import Categories, Source, Table, read_table, refuse_measurement
@@ -23,6 +24,7 @@ class Column:
         if self.cut is None:
             refuse_measurement(self.table, self.name)
         found = self.table.categories(self.name, self.cut)
+        pa.default_memory_pool().release_unused()  # Arrow would hold on to its working memory.
         found.report(self.name)
         if not found.names:
             raise FairError(f"Column {self.name!r} is empty. Name one that has values.")

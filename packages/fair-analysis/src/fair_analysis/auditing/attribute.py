@@ -74,6 +74,7 @@ class Scope:
     min_group: int
     rule: str
     weighted: bool
+    has_errors: bool  # Whether there are both labels and predictions of them.
 
     @property
     def leading(self) -> int | None:
@@ -110,16 +111,15 @@ class Auditor:
             favourable,
             min_group,
             made.rule,
-            made.weights is not None,
+            weighted=made.weights is not None,
+            has_errors=made.decided and bool(self.has_label.any()),
         )
         if labels is not None and (lacking := int((~self.has_label).sum())):
             note(f"No label in {count_rows(lacking)}: counted in selection rates, but not in error rates.")
         self.scores = {c: Scores.of(values) for c, values in self.labelled.scores.items() if len(values)}
-        areas = {
-            c: roc_auc(self.labelled.labels == c, s.values, self.labelled.weights)
-            for c, s in self.scores.items()
-        }
-        self.roc_auc = float(mean_defined(np.array(list(areas.values()), float)))
+        true, weights = np.asarray(self.labelled.labels), self.labelled.weights
+        areas = [roc_auc(true == c, scores.values, weights) for c, scores in self.scores.items()]
+        self.roc_auc = float(mean_defined(np.array(areas, float)))
         if self.roc_auc < 0.45:
             note(
                 f"Higher scores go with fewer positive labels (ROC AUC {self.roc_auc:.2f}). "
@@ -146,7 +146,7 @@ class Auditor:
         shares = {"selection_rate": everyone.shares("positive_rate")}
         if len(labels):
             shares["base_rate"] = truth.shares(_base_rate)
-        if len(labels) and made.decided:
+        if self.scope.has_errors:
             shares |= {figure: truth.shares(rate) for figure, rate in _ERROR_RATES.items()}
         figures = {figure: found_shares.estimate() for figure, found_shares in shares.items()}
         figures["impact_ratio"] = impact_ratios(shares["selection_rate"], large)

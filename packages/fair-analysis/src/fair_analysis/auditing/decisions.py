@@ -32,7 +32,8 @@ class Decisions:
     decided: bool = True  # False for a split at the median, which predicts nothing and so makes no errors.
 
     def take(self, rows: np.ndarray) -> Self:
-        if rows.all():
+        """The rows that a mask or positions pick."""
+        if rows.dtype == bool and rows.all():
             return self
         return replace(
             self,
@@ -43,33 +44,41 @@ class Decisions:
             groups={name: replace(found, codes=found.codes[rows]) for name, found in self.groups.items()},
         )
 
+    def complete(self) -> Self:
+        """Without the rows that have no prediction, or weight 0."""
+        kept = self.predictions >= 0
+        if lacking := int((~kept).sum()):
+            note(f"Left out {count_rows(lacking)} with no prediction or score.")
+        if self.weights is not None and (weightless := int((kept & (self.weights == 0)).sum())):
+            note(f"Left out {count_rows(weightless)} of weight 0.")
+            kept &= self.weights > 0
+        if not kept.any():
+            raise FairError("No row has both a prediction and a weight above 0. Check the columns you named.")
+        return self.take(kept)
+
+    def by_score(self) -> Self:
+        """The rows in the order of their one score, which spares a sort for each group's ROC AUC."""
+        columns = list(self.scores.values())
+        return self.take(np.argsort(columns[0])) if len(columns) == 1 else self
+
 
 def from_columns(
     roles: Mapping[str, Column], protected: Sequence[Column], threshold: float | None, positive: Any
 ) -> Decisions:
-    """Rows without a prediction, or of weight 0, are left out."""
     groups = {column.name: column.categories() for column in protected}
     weights = _weights(roles["weight"]) if "weight" in roles else None
     if "score" in roles:
         made = _thresholded(roles["score"], roles.get("label"), threshold, positive, weights)
     else:
         made = _predicted(roles["prediction"], roles.get("label"), positive)
-    kept = made.predictions >= 0
-    if lacking := int((~kept).sum()):
-        note(f"Left out {count_rows(lacking)} with no {'score' if 'score' in roles else 'prediction'}.")
-    if weights is not None and (weightless := int((kept & (weights == 0)).sum())):
-        note(f"Left out {count_rows(weightless)} of weight 0.")
-        kept &= weights > 0
-    if not kept.any():
-        raise FairError(
-            "No row has both a prediction and a weight above 0. Check the columns that you named."
-        )
-    return replace(made, weights=weights, groups=groups).take(kept)
+    return replace(made, weights=weights, groups=groups)
 
 
 def from_run(run: Any, protected: Sequence[str], positive: Any) -> Decisions:
     """The test rows of a `fair_core.Run`. `protected` picks among its protected columns."""
     frame, classes = run.test_scores, tuple(run.classes)
+    if not run.protected:
+        raise FairError("The run had no protected column. Audit a file from `fair predict` that has one.")
     groups = {}
     for name in protected or run.protected:
         if name not in run.protected:
@@ -109,7 +118,7 @@ def _predicted(prediction: Column, label: Column | None, positive: Any) -> Decis
             refuse_measurement(prediction.table, prediction.name)
         except FairError as error:
             raise FairError(f"{error} If they are scores, name the column with --score instead.") from None
-    predicted, true = prediction.categories(), label and label.categories()
+    predicted, true = prediction.categories(), label.categories() if label else None
     classes = list((true or predicted).names)
     Counts.shape(max(len(classes), len(predicted.names)), 0)
     if label and true:
@@ -136,7 +145,7 @@ def _predicted(prediction: Column, label: Column | None, positive: Any) -> Decis
         _outcomes((label or prediction).name, classes),
         chosen,
         predicted.match(classes).astype(np.int16),
-        true and true.codes,
+        true.codes if true else None,
         rule=f"The predictions are in “{prediction.name}”.",
     )
 
@@ -185,7 +194,7 @@ def _thresholded(
 
 def _scored_classes(label: Column | None, positive: Any) -> tuple[tuple[str, ...], int, np.ndarray | None]:
     """The two classes that a score tells apart, the one that it rises with, and the labels as their codes."""
-    true = label and label.categories()
+    true = label.categories() if label else None
     names = list(true.names) if true else ["1" if positive is None else str(positive)]
     if len(names) == 1:
         names += _opposite(names[0])

@@ -109,7 +109,9 @@ def _receives(a: Attribute, scope: Scope, c: int, groups: list[int]) -> str:
 def _lowest_first(a: Attribute, scope: Scope, cells: np.ndarray) -> list[tuple[int, list[int]]]:
     """The classes that have any of `cells`, each with those groups."""
     ratios = a.figures["impact_ratio"].value
-    found = [(c, sorted(np.flatnonzero(cells[:, c]), key=ratios[:, c].item)) for c in scope.directions]
+    found = [
+        (c, sorted(np.flatnonzero(cells[:, c]).tolist(), key=ratios[:, c].item)) for c in scope.directions
+    ]
     return sorted(((c, groups) for c, groups in found if groups), key=lambda e: ratios[e[1][0], e[0]])
 
 

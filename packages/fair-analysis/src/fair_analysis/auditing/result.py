@@ -15,6 +15,7 @@ from fair_analysis.auditing.attribute import Attribute, Scope
 from fair_analysis.auditing.checks import Check
 from fair_analysis.auditing.findings import Finding
 from fair_analysis.formats import write_report, writer_for
+from fair_core import note
 from fair_core.metrics import jsonable
 
 
@@ -79,6 +80,7 @@ class Audit:
                 "classes": scope.classes,
                 **{key: None if c is None else scope.classes[c] for key, c in named.items()},
                 "min_group": scope.min_group,
+                "rule": scope.rule,
                 "attributes": {
                     name: records.attribute_record(a, scope) for name, a in self.attributes.items()
                 },
@@ -89,11 +91,11 @@ class Audit:
 
     def failures(self, *tests: str) -> list[str]:
         """A line for each attribute that fails a test such as "tpr_difference>0.1". Undefined fails too."""
-        found = (
-            Check.parse(test).failure(name, a.metrics)
-            for test in tests
-            for name, a in self.attributes.items()
-        )
+        checks, scope = [Check.parse(test) for test in tests], self.scope
+        assumed = scope.positive if scope.favourable is None else None
+        if assumed is not None and any(check.figure == "impact_ratio" for check in checks):
+            note(f"Tested impact_ratio for {scope.classes[assumed]!r}. If that is bad, give --favourable.")
+        found = (check.failure(name, a.metrics) for check in checks for name, a in self.attributes.items())
         return [failure for failure in found if failure]
 
     def save(self, path: str | os.PathLike) -> None:

@@ -26,7 +26,7 @@ class Scores:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
-        ranked = np.sort(values)
+        ranked = np.sort(values, kind="stable")  # This kind is the quickest on rows that are in order.
         last = np.append(ranked[1:] != ranked[:-1], True)
         exact = bool(last.sum() <= _BANDS + 1)
         tenths = (np.arange(1, _BANDS + 1) * len(ranked) - 1) // _BANDS

@@ -39,8 +39,8 @@ class Sheet:
 
 def introduction(scope: Scope) -> str:
     parts = [f"{count_rows(scope.rows)}{', weighted' if scope.weighted else ''}.", scope.rule]
-    if not scope.labelled:
-        parts.append("There are no true labels, so there are no error rates.")
+    if not scope.has_errors:
+        parts.append(f"Error rates would need {'a threshold' if scope.labelled else 'true labels'}.")
     if scope.positive is not None:
         parts.append(f"The positive outcome is “{scope.outcomes[scope.positive]}”.")
     if scope.favourable is None:
@@ -59,7 +59,7 @@ def legend(scope: Scope) -> list[str]:
         lines.append(
             f"*: under {scope.min_group:,} rows, so left out of differences unless one of the two largest."
         )
-    if scope.labelled:
+    if scope.has_errors:
         lines += [
             "TPR, FNR: of the cases that truly have the outcome, the share found, and the share missed.",
             "FPR: of the cases that do not have it, the share wrongly given it.",
@@ -70,15 +70,16 @@ def legend(scope: Scope) -> list[str]:
 
 def sheets_of(a: Attribute, scope: Scope) -> Iterator[Sheet]:
     yield _selection(a, scope)
+    about = "each class" if scope.positive is None else f"“{scope.outcomes[scope.positive]}”"
     if "tpr" in a.figures:
-        yield _by_class(a, scope, "Error rates", _ERRORS, scope.examined)
+        yield _by_class(a, scope, f"Error rates for {about}", _ERRORS, scope.examined)
     yield _differences(a, scope)
     scored = [c for c in scope.examined if c in a.calibration]
     if scored:
-        columns = {"roc_auc": "ROC AUC", "base_rate": "truly has it", "mean_score": "mean score"}
+        columns = {"roc_auc": "ROC AUC", "base_rate": "truly positive", "mean_score": "mean score"}
         if a.calibration[scored[0]].are_probabilities:
             columns["calibration_error"] = "calibration error"
-        yield _by_class(a, scope, "Scores", columns, scored)
+        yield _by_class(a, scope, "How well the scores match the true labels", columns, scored)
     if len(scored) == 1 and not np.isnan(a.calibration[scored[0]].observed.value).all():
         yield _calibration(a, scope, scored[0])
 
@@ -106,7 +107,6 @@ def _by_class(a: Attribute, scope: Scope, title: str, columns: dict[str, str], c
         for c in classes
         for g in a.present
     ]
-    title += ", for each class against the rest" if several else f" for “{scope.outcomes[classes[0]]}”"
     return Sheet(title, [*["class"] * several, "group", *columns.values()], rows, 1 + several)
 
 

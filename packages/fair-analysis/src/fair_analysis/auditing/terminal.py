@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rich import box
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.rule import Rule
 from rich.table import Table
@@ -27,10 +27,14 @@ def _text(text: str, style: str = "") -> Text:
     return Text(visible(text), style)
 
 
+def _heading(text: str) -> Group:
+    return Group("", Rule(_text(text, "bold"), align="left"))
+
+
 def render(audit: Audit, console: Console) -> Iterator[RenderableType]:
     yield _text(introduction(audit.scope))
     for attribute in audit.attributes.values():
-        yield from ("", Rule(_text(f"By {attribute.name}", "bold"), align="left"))
+        yield _heading(f"By {attribute.name}")
         for sheet in sheets_of(attribute, audit.scope):
             yield from (
                 "",
@@ -39,7 +43,7 @@ def render(audit: Audit, console: Console) -> Iterator[RenderableType]:
             )
     yield from ("", *(_text(line, "dim") for line in legend(audit.scope)))
     for name in audit.attributes:
-        yield from ("", Rule(_text(f"Findings by {name}", "bold"), align="left"))
+        yield _heading(f"Findings by {name}")
         for finding in (finding for finding in audit.findings if finding.attribute == name):
             yield _text(f"{finding.headline}.", _COLOURS.get(finding.kind, "bold"))
             yield Padding(_text(finding.text), (0, 0, 0, 2), expand=False)

@@ -85,8 +85,10 @@ class Counts:
         known = np.where(groups < 0, np.int32(n_groups), groups)
         cell = np.ravel_multi_index((known, labels, predictions), shape)  # Refuses a class out of range.
         table = np.bincount(cell, weights, np.prod(shape)).reshape(shape)
-        sizes = None if weights is None else np.bincount(cell[weights > 0], None, table.size).reshape(shape)
-        return cls(table, sizes=sizes, **settings)
+        if weights is None:
+            return cls(table, **settings)
+        counted = cell if weights.all() else cell[weights > 0]
+        return cls(table, sizes=np.bincount(counted, None, table.size).reshape(shape), **settings)
 
     @staticmethod
     def shape(n_classes: int, n_groups: int) -> tuple[int, int, int]:

@@ -41,7 +41,8 @@ def roc_auc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | N
     if np.isnan(scores).any():
         return math.nan
     (positives, mass), (negatives, other) = (_sorted(scores, weights, s) for s in (is_positive, ~is_positive))
-    below = np.append(0, np.cumsum(other))
+    below = np.zeros(len(other) + 1)  # The weight of the negatives under each place among them.
+    np.cumsum(other, out=below[1:])
     wins = (mass * below[negatives.searchsorted(positives, "left")]).sum()
     wins_and_ties = (mass * below[negatives.searchsorted(positives, "right")]).sum()
     return float(ratio((wins + wins_and_ties) / 2, mass.sum() * below[-1]))
@@ -52,11 +53,13 @@ def _sorted(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores of `rows` in rising order, and their weights."""
     taken = scores[rows]
+    mass = np.broadcast_to(1.0, len(taken)) if weights is None else weights[rows].astype(float, copy=False)
+    if (taken[1:] >= taken[:-1]).all():  # An audit sorts its rows once, for all its groups.
+        return taken, mass
     if weights is None:
-        taken.sort()
-        return taken, np.broadcast_to(1.0, len(taken))
+        return np.sort(taken), mass
     order = np.argsort(taken)
-    return taken[order], weights[rows][order].astype(np.float64, copy=False)
+    return taken[order], mass[order]
 
 
 class RocAuc(Metric):
