@@ -271,3 +271,13 @@ def test_the_intersection_is_skipped_beyond_three_columns(loans):
     four = audit(loans, protected=["sex", "region", "age", "odd"], **options)
     assert list(four.attributes) == ["sex", "region", "age", "odd"]
     assert "Skipped the intersection" in four.notes[0]
+
+
+@pytest.mark.parametrize(("power", "found"), [(1, 0), (2, 20)])
+def test_calibration_is_a_finding_only_where_it_differs_between_groups(power, found):
+    """Group b's scores run higher in both cases. With `power` 2 they also overstate its outcomes."""
+    rng, groups = np.random.default_rng(0), np.repeat(["a", "b"], 800)
+    scores = rng.random((20, 1600)) ** np.where(groups == "b", 0.6, 1)
+    labels = rng.random(scores.shape) < scores ** np.where(groups == "b", power, 1)
+    results = (audit(label=y, score=s, protected=groups) for y, s in zip(labels, scores, strict=True))
+    assert sum(("mean_score", ("b", "a")) in kinds(result, "difference") for result in results) == found

@@ -1,5 +1,6 @@
 """What the figures show, in words for a reader who is no ML engineer."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -9,7 +10,7 @@ import numpy as np
 
 from fair_analysis.auditing.attribute import Attribute, Scope
 from fair_analysis.auditing.impact import impact_ratios
-from fair_analysis.auditing.intervals import difference
+from fair_analysis.auditing.intervals import difference, normal
 from fair_analysis.auditing.wording import count_rows, percent, points, series, span, times
 
 _MOST_CLASSES = 3  # Findings of one sort name this many classes, the worst first. The tables have all.
@@ -83,7 +84,9 @@ def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
     # With every class shown, one class's false positives are the others' false negatives.
     for rate in rates if scope.positive is not None else [r for r in rates if r not in ("fpr", "npv")]:
         found += islice(_differences(a, scope, rate), _MOST_CLASSES)
-    return [*found, *_left_out(a, scope), *_unsettled(a, rates)]
+    found += islice(_miscalibration(a, scope), _MOST_CLASSES)
+    other = any(finding.kind == "difference" for finding in found)
+    return [*found, *_left_out(a, scope), *_unsettled(a, rates, other)]
 
 
 def _left_out(a: Attribute, scope: Scope) -> list[Finding]:
@@ -154,6 +157,32 @@ def _differences(a: Attribute, scope: Scope, rate: str) -> Iterator[Finding]:
         yield Finding(a.name, "difference", figure, names, f"{headline} ({name})", text)
 
 
+def _miscalibration(a: Attribute, scope: Scope) -> Iterator[Finding]:
+    """Probabilities that overstate the outcome more for one group than for another.
+
+    Taking a group's mean score and true rate as independent errs on the safe side, as they rise together.
+    """
+    classes = [c for c in scope.examined if c in a.calibration and a.calibration[c].are_probabilities]
+    for c in classes:
+        truth, mean = a.shares["base_rate"], a.figures["mean_score"].value[:, c]
+        groups = np.flatnonzero(truth.compared[:, c])
+        if not len(groups):
+            continue
+        tests = len(classes) * math.comb(len(groups), 2)
+        scores = normal(mean, a.calibration[c].deviation / np.sqrt(truth.size[:, c]), tests)
+        excess = difference(scores, truth.estimate(tests)[:, c])
+        pair = groups[[excess.low[groups].argmax(), excess.high[groups].argmin()]]
+        if difference(excess[pair[0]], excess[pair[1]]).low > 0:
+            each = (f"{percent(mean[g])} and {percent(truth.value[g, c])} for {a.groups[g]}" for g in pair)
+            text = (
+                f"The mean score for class “{scope.classes[c]}” and its true share are {', but '.join(each)}."
+            )
+            headline = "Scores overstate or understate the outcome more for some groups (calibration)"
+            yield Finding(
+                a.name, "difference", "mean_score", tuple(a.groups[g] for g in pair), headline, text
+            )
+
+
 def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
     """Small and unknown groups for which the model errs more often than for the compared groups together."""
     rates = () if "tpr" not in a.shares else ("tpr",) if scope.positive is None else ("fpr", "tpr")
@@ -179,13 +208,14 @@ def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
             yield Finding(a.name, "left out", figure, tuple(a.groups[g] for g in groups), headline, text)
 
 
-def _unsettled(a: Attribute, rates: list[str]) -> Iterator[Finding]:
+def _unsettled(a: Attribute, rates: list[str], other: bool) -> Iterator[Finding]:
     """The differences that are undefined, and those that could be chance."""
     found = {_RATES[rate].name: a.metrics[f"{rate}_difference"] for rate in rates}
     if undefined := [name for name, estimate in found.items() if np.isnan(estimate.value)]:
         text = "Some groups have no rows to measure them on. That is no sign of equal treatment."
         yield Finding(a.name, "undefined", "", (), f"The {series(undefined)} cannot be compared", text)
     if alike := [f"{points(e.high)} points in {name}" for name, e in found.items() if e.low == 0]:
-        other = "other " if any(estimate.low > 0 for estimate in found.values()) else ""
         text = f"The data still leaves room for differences of up to {series(alike)}."
-        yield Finding(a.name, "nothing found", "", (), f"No {other}difference stands out from chance", text)
+        yield Finding(
+            a.name, "nothing found", "", (), f"No {'other ' * other}difference stands out from chance", text
+        )

@@ -47,6 +47,11 @@ def wilson(rate: np.ndarray, size: np.ndarray, comparisons: int = 1) -> Estimate
     return Estimate(rate, low(rate), 1 - low(1 - rate))
 
 
+def normal(mean: np.ndarray, error: np.ndarray, comparisons: int = 1) -> Estimate:
+    """The interval of a `mean` with the standard error `error`."""
+    return Estimate(mean, mean - _z(comparisons) * error, mean + _z(comparisons) * error)
+
+
 def difference(a: Estimate, b: Estimate) -> Estimate:
     """a − b, for independent rates."""
     value = a.value - b.value

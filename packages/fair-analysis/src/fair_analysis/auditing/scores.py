@@ -55,6 +55,7 @@ class Calibration:
     mean_score: np.ndarray
     observed: Estimate  # NaN in a band of under `FEWEST_IN_BAND` rows.
     are_probabilities: bool
+    deviation: np.ndarray  # Of each group's probabilities: (groups + 1,).
 
 
 def score_figures(
@@ -72,32 +73,38 @@ def score_figures(
     curves = {}
     for c, scored in scores.items():
         count, score, value, low, high = np.full((5, len(sizes), len(scored.tops)), np.nan)
+        deviation = np.full(len(sizes), np.nan)
         for g in np.flatnonzero(sizes):
             rows = members[g]
-            is_class, values, bands = labels[rows] == c, scored.values[rows], scored.bands[rows]
+            is_class, values = labels[rows] == c, scored.values[rows]
             mass = None if weights is None else weights[rows]
             area[g, c] = roc_auc(is_class, values, mass)
-            banded = Tally.of(is_class, is_class, bands, 2, len(scored.tops), mass)
-            seen, band_mass = (
-                banded.shares("positive_rate").estimate()[:-1, 1],
-                banded.counts.table[:-1].sum((1, 2)),
+            count[g], share, score[g], seen = _banded(
+                is_class, values, mass, scored.bands[rows], len(scored.tops)
             )
-            score[g] = ratio(
-                np.bincount(bands, values if mass is None else values * mass, len(band_mass)), band_mass
-            )
-            count[g], value[g], low[g], high[g] = (
-                banded.counts.group_sizes[:-1],
-                seen.value,
-                seen.low,
-                seen.high,
-            )
-            mean[g, c] = np.nansum(score[g] * band_mass) / band_mass.sum()
+            value[g], low[g], high[g] = seen.value, seen.low, seen.high
+            mean[g, c] = np.nansum(score[g] * share)
             if scored.are_probabilities:
-                error[g, c] = np.nansum(np.abs(score[g] - seen.value) * band_mass) / band_mass.sum()
+                error[g, c] = np.nansum(np.abs(score[g] - seen.value) * share)
+                deviation[g] = np.sqrt(np.average((values - mean[g, c]) ** 2, weights=mass))
         shown = count >= FEWEST_IN_BAND
-        observed = Estimate(value, low, high).where(shown)
         curves[c] = Calibration(
-            scored.band_names, count, np.where(shown, score, np.nan), observed, scored.are_probabilities
+            scored.band_names,
+            count,
+            np.where(shown, score, np.nan),
+            Estimate(value, low, high).where(shown),
+            scored.are_probabilities,
+            deviation,
         )
     areas = auc_interval(area, errors.shares("tpr").size, errors.shares("fpr").size)
     return {"roc_auc": areas, "mean_score": Estimate(mean), "calibration_error": Estimate(error)}, curves
+
+
+def _banded(
+    is_class: np.ndarray, values: np.ndarray, weights: np.ndarray | None, bands: np.ndarray, n_bands: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Estimate]:
+    """Each band's rows, its share of the weight, its mean score, and how often the class is the true one."""
+    seen = Tally.of(is_class, is_class, bands, 2, n_bands, weights).shares("positive_rate")
+    mass = seen.mass[:-1, 1]
+    total = np.bincount(bands, values if weights is None else values * weights, n_bands)
+    return seen.rows[:-1, 1], mass / mass.sum(), ratio(total, mass), seen.estimate()[:-1, 1]

@@ -107,7 +107,8 @@ def _by_class(a: Attribute, scope: Scope, title: str, columns: dict[str, str], c
         for c in classes
         for g in a.present
     ]
-    return Sheet(title, [*["class"] * several, "group", *columns.values()], rows, 1 + several)
+    names = ["group accuracy" if several and name == "accuracy" else name for name in columns.values()]
+    return Sheet(title, [*["class"] * several, "group", *names], rows, 1 + several)
 
 
 def _selection(a: Attribute, scope: Scope) -> Sheet:

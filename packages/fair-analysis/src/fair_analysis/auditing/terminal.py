@@ -36,12 +36,9 @@ def render(audit: Audit, console: Console) -> Iterator[RenderableType]:
     for attribute in audit.attributes.values():
         yield _heading(f"By {attribute.name}")
         for sheet in sheets_of(attribute, audit.scope):
-            yield from (
-                "",
-                _text(sheet.title, "bold"),
-                *_tables(console, sheet, range(sheet.left, len(sheet.header))),
-            )
-    yield from ("", *(_text(line, "dim") for line in legend(audit.scope)))
+            figures = range(sheet.left, len(sheet.header))
+            yield Group("", _text(sheet.title, "bold"), *_tables(console, sheet, figures))
+    yield Group("", *(_text(line, "dim") for line in legend(audit.scope)))
     for name in audit.attributes:
         yield _heading(f"Findings by {name}")
         for finding in (finding for finding in audit.findings if finding.attribute == name):
