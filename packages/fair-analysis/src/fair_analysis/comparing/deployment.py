@@ -1,0 +1,57 @@
+"""The one model to deploy, and how to get it."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from fair_analysis.comparing.selecting import Model
+from fair_analysis.comparing.trials import FIGURES
+from fair_core import Run
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """The best seed on dev of the chosen setting."""
+
+    method: str
+    setting: str
+    seed: int
+    selected: Mapping[str, str]  # The choice in each stage, such as {"train": "epoch 7", "inlp": "round 3"}.
+    dev: Mapping[str, float]
+    test: Mapping[str, float]
+    run: Run | None  # None where the model was not saved. `config` then trains it.
+    config: dict[str, Any]
+    command: str | None  # Trains it, where the run that it comes from is in a folder.
+
+    @classmethod
+    def of(cls, model: Model, metrics: Sequence[str]) -> Self | None:
+        """None for a table's row. The config keeps the run's own metrics, as training may depend on them."""
+        trial, run = model.trial, model.trial.run
+        if run is None:
+            return None
+        saved = model.entry == trial.saved
+        selected = run.selected if saved else run.history.pin(model.entry)
+        config, changes = dict(run.config), dict[str, Any]()
+        if not saved:
+            changes["select.pin"] = selected
+        if added := [name for name in metrics if name not in run.history.metric_names]:
+            changes["metrics.extra"] = [*config["metrics"]["extra"], *added]
+        for dotted, value in changes.items():
+            section, key = dotted.split(".")
+            config[section] = config[section] | {key: value}
+        command = None
+        if run.folder:
+            sets = [
+                word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")
+            ]
+            command = shlex.join(["fair", "run", str(run.folder / "config.yaml"), *sets])
+        dev, test = ({name: figures[name] for name in FIGURES} for figures in (model.dev, model.test))
+        method, setting = trial.label[:2]
+        return cls(method, setting, trial.seed, selected, dev, test, run if saved else None, config, command)
+
+    @property
+    def folder(self) -> Path | None:
+        return self.run.folder if self.run else None

@@ -1,0 +1,84 @@
+"""Each run's method and setting, from its config."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fair_analysis.comparing.trials import STANDARD, Label
+from fair_core import Run
+
+# The data's place is no setting, as its content is checked by hash. The rest is in the method's name.
+_NO_SETTING = {"seed", "train.threads", "train.device", "data.source", "data.dev", "data.test"}
+_NO_SETTING |= {"methods", "head.model"}
+
+
+def given_config(run: Run) -> dict[str, Any]:
+    """The run's config or, where a recipe searched for it, the recipe's."""
+    return run.record["recipe"]["config"] if "recipe" in run.record else run.config
+
+
+def labels_of(runs: Sequence[Run]) -> list[Label]:
+    """A setting names its methods' strengths, and each key that has more than one value among `runs`."""
+    flat = [_flattened(given_config(run)) for run in runs]
+    values: dict[str, set[str]] = defaultdict(set)
+    for key, text in {item for settings in flat for item in settings.items()}:
+        values[key].add(text)
+    varying = {key for key, texts in values.items() if len(texts) > 1}
+
+    methods = [_methods(run) for run in runs]
+    strengths: dict[tuple[tuple[str, ...], str], set[str]] = defaultdict(set)
+    for names, settings in zip(methods, flat, strict=True):
+        for key in _strength_keys(names, settings):
+            strengths[names, key].add(settings[key])
+
+    labels = []
+    for run, names, settings in zip(runs, methods, flat, strict=True):
+        config, keys = given_config(run), _strength_keys(names, settings)
+        head = config["head"]["model"]
+        method = "+".join(names if head == "mlp" else (head, *names)) or STANDARD
+        shown = sorted(settings.keys() & varying - set(keys))
+        setting = " ".join(f"{key}={settings[key]}" for key in (*keys, *shown))
+        swept = max(keys, key=lambda key: len(strengths[names, key]), default="")
+        labels.append(Label(method, setting, not names, number(settings.get(swept, "")), swept))
+    return labels
+
+
+def number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def _methods(run: Run) -> tuple[str, ...]:
+    implied = () if "recipe" in run.record else run.record.get("implied", ())
+    return tuple(name for name in given_config(run)["methods"] if name not in implied)
+
+
+def _strength_keys(methods: Sequence[str], settings: Mapping[str, str]) -> list[str]:
+    return [key for name in methods if (key := f"{name}.strength") in settings]
+
+
+def _flattened(config: Mapping[str, Any]) -> dict[str, str]:
+    settings = {}
+    for section, content in config.items():
+        if isinstance(content, dict):
+            settings |= {f"{section}.{key}": value for key, value in content.items()}
+        else:
+            settings[section] = content
+    return {key: _text(value) for key, value in settings.items() if key not in _NO_SETTING}
+
+
+def _text(value: Any) -> str:
+    """As `--set` takes it. Two values never share a spelling, or their seeds would be averaged together."""
+    if value is None:
+        return "null"
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool | int | float):
+        return repr(value).lower().removesuffix(".0")
+    if not value:
+        return repr(value)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)

@@ -1,0 +1,107 @@
+"""A comparison in plain words. Figures are percentages, as in the paper's tables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from fair_analysis.comparing.rules import MARGIN, Rule
+from fair_analysis.comparing.selecting import Setting
+
+if TYPE_CHECKING:
+    from fair_analysis.comparing.result import Comparison
+
+_AIMS = {"dto": "the lowest DTO", "performance": "the best performance", "fairness": "the best fairness"}
+
+
+def percent(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{100 * value:.2f}"
+
+
+def titled(setting: Setting) -> str:
+    method, name = setting.label[:2]
+    return f"{method} ({name})" if name else method
+
+
+def _floors(rule: Rule) -> str:
+    return " and ".join(f"{name} of at least {floor:g}" for name, floor in rule.floors.items())
+
+
+def demand(rule: Rule) -> str:
+    """What a setting can fail to meet."""
+    parts = [] if rule.selector.name in _AIMS else [f"the rule {rule.selector.name}"]
+    return " with ".join(filter(None, [*parts, _floors(rule)])) or "the rule"
+
+
+def axis_names(metrics: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: f"{name.title()} ({metric})" if metric else name.title() for name, metric in metrics.items()
+    }
+
+
+def caption(comparison: Comparison) -> str:
+    rule, metrics = comparison.selection.rule, comparison.metrics
+    aim = _AIMS.get(rule.selector.name, f"the rule {rule.selector.name}")
+    chosen = (
+        "Each method's Pareto front on dev"
+        if rule.pareto
+        else f"Each method's setting is chosen on dev, by {aim}"
+    )
+    measured = f" Performance is {metrics['performance']}, and fairness goes by {metrics['fairness']}."
+    return (
+        f"{chosen}{f', with {_floors(rule)}' if rule.floors else ''}. Test figures in percent, as mean ± standard "
+        f"deviation over seeds.{measured if metrics['fairness'] else ''} DTO is the distance from perfect, and "
+        "area is that under the method's trade-off curve."
+    )
+
+
+def verdict(comparison: Comparison) -> Iterator[str]:
+    """Which method to use, what it costs against Standard, and the run to deploy."""
+    selection = comparison.selection
+    best, baseline = selection.best, selection.baseline
+    assert best is not None
+    yield f"Use {titled(best)}."
+    if best is baseline:
+        if len(selection.curves) > 1:
+            yield "No debiasing method does better on dev."
+    elif baseline is None:
+        yield "There is no Standard run here to measure its cost against."
+    else:
+        yield from _cost(best, baseline)
+    for name, floor in selection.rule.floors.items():
+        if not best.test[name] >= floor - MARGIN:
+            yield f"It meets the {name} floor on dev, but on test its {name} is {percent(best.test[name])}."
+    if deployment := comparison.deployment:
+        stages = ", ".join(
+            name if stage == "train" else f"{stage}: {name}" for stage, name in deployment.selected.items()
+        )
+        figures = " and ".join(f"{name} {percent(deployment.test[name])}" for name in comparison.metrics)
+        model = f"seed {deployment.seed}, {stages}, with test {figures}"
+        if deployment.run:
+            yield f"Deploy {deployment.folder or 'comparison.deployment.run'}: {model}."
+        else:
+            yield f"Deploy {model}. That model was not saved. To train it:"
+            yield deployment.command or 'comparison.save("deploy.yaml") writes its config.'
+
+
+def _cost(best: Setting, baseline: Setting) -> Iterator[str]:
+    changes, unsure = [], []
+    for name in ("fairness", "performance"):
+        before, after = baseline.test[name], best.test[name]
+        if math.isnan(after - before):
+            changes.append(f"the change in {name} is undefined")
+        elif percent(before) == percent(after):
+            changes.append(f"{name} stays at {percent(after)}")
+        else:
+            changes.append(
+                f"{name} {'rises' if after > before else 'falls'} by {percent(abs(after - before))} points "
+                f"({percent(before)} to {percent(after)})"
+            )
+            error = math.hypot(*(s.test[f"{name}_std"] / math.sqrt(len(s.models)) for s in (best, baseline)))
+            unsure += [name] * (abs(after - before) < 2 * error)
+    yield f"Against {baseline.label.method}, on test, {' and '.join(changes)}."
+    if min(len(best.models), len(baseline.models)) < 2:
+        yield "One seed cannot tell such a change from luck."
+    elif unsure:
+        yield f"The change in {' and in '.join(unsure)} is within the noise between seeds."
