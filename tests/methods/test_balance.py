@@ -9,7 +9,7 @@ SIZES = [[300, 100], [40, 160]]
 
 
 def sampled(method, task, sample=None, seed=0):
-    return method.sample(sample or everything(task), task, None, np.random.default_rng(seed))
+    return method.sample(sample or everything(task), task, np.random.default_rng(seed))
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_the_probe_is_balanced_ridge_regression_on_the_projected_rows():
 def test_each_round_refits_the_output_on_the_samples_weights():
     task = task_of([[200, 100], [50, 200], [80, 80]], unknown=[50, 50, 50])
     weights = torch.tensor([0.3, 1.0, 3.0])[task.labels]
-    fitted, candidates = rounds(task, weights, strength=12)
+    fitted, candidates = rounds(task, weights, strength=12, probe_c=0.1)
     assert [len(candidate.state.tensors["basis"]) for candidate in candidates] == list(range(1, 13))
     after = Inlp().apply(candidates[-1].state, fitted.train.activations)
     for given, agrees in ((weights.numpy(), True), (None, False)):

@@ -3,8 +3,7 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from fair_core.nn import fit_logistic
-from fair_core.nn.logistic import Logistic
+from fair_core.nn import Logistic, fit_logistic
 
 
 def problem(n_classes, rows=2500):

@@ -1,6 +1,7 @@
 """The formulas of eocla and fairscl."""
 
 import math
+from itertools import product
 
 import pytest
 import torch
@@ -43,14 +44,17 @@ def test_eocla_matches_a_plain_loop(fairness, classes):
     task = task_of(SIZES, UNKNOWN, fairness=fairness, positive=2)
     step = step_of(task)
     expected = sum(signed_means(step.row_losses, step, step.labels == c) for c in classes)
-    assert_same_with_gradients(penalty(EOCla(strength=0.3), task, step), 0.3 * expected, step.logits)
+    assert_same_with_gradients(penalty(EOCla(strength=0.3), task, step), 0.3 * 2 / 3 * expected, step.logits)
 
 
 def test_eocla_under_parity_compares_the_probability_of_each_class():
     task = task_of(SIZES, UNKNOWN, fairness="positive_rate_gap")
     step = step_of(task)
-    expected = sum(signed_means(column, step, step.labels >= 0) for column in step.logits.softmax(1).T)
-    assert_same_with_gradients(penalty(EOCla(strength=0.3), task, step), 0.3 * expected, step.logits)
+    expected = 0
+    for p, group in product(step.logits.softmax(1).T, range(3)):
+        everyone, own = (mean(p, step.weights, rows) for rows in (step.groups >= 0, step.groups == group))
+        expected += (everyone - own).sign() * mean(-p.log(), step.weights, step.groups == group)
+    assert_same_with_gradients(penalty(EOCla(strength=0.3), task, step), 0.3 * 2 / 3 * expected, step.logits)
 
 
 def test_fairscl_worked_by_hand():
@@ -69,7 +73,8 @@ def supcon(scores, weights, others, positives):
 @pytest.mark.parametrize("within_class", [False, True])
 def test_fairscl_matches_supcon_by_a_plain_loop(within_class):
     task = task_of(SIZES, UNKNOWN)
-    step, units = (step := step_of(task)), normalize(step.hidden)
+    step = step_of(task)
+    units = normalize(step.hidden)
     total = mass = 0
     for i in (step.groups >= 0).nonzero()[:, 0]:
         others = (step.groups >= 0) & (torch.arange(len(units)) != i)

@@ -15,9 +15,11 @@ from fair_methods.criterion import Scope
 from fair_methods.during.discriminators import Discriminators
 from fair_methods.routing import Routes
 
+_STRENGTH = "The weight of the discriminator's loss, λ. 0 is off."
+
 
 class Options(BaseOptions):
-    strength: float = Field(1.0, ge=0, description="The weight of the discriminator's loss, λ. 0 is off.")
+    strength: float = Field(1.0, ge=0, description=_STRENGTH)
     width: int = Field(300, ge=1, le=16384, description="Units in each of a discriminator's two layers.")
     learning_rate: float = Field(1e-3, gt=0, le=1, description="The discriminator's learning rate.")
 
@@ -28,6 +30,15 @@ class EnsembleOptions(Options):
 
 class DiverseOptions(EnsembleOptions):
     diversity: float = Field(1.0, ge=0, description="The weight of the penalty that keeps them apart.")
+
+
+# Knowing the class, a discriminator finds only what the task can spare, so it may push harder.
+class AugmentedOptions(Options):
+    strength: float = Field(5.0, ge=0, description=_STRENGTH)
+
+
+class AugmentedDiverseOptions(DiverseOptions):
+    strength: float = Field(5.0, ge=0, description=_STRENGTH)
 
 
 def group_loss(logits: Tensor, groups: Tensor, weights: Tensor) -> Tensor:
@@ -151,6 +162,7 @@ class DAdv(Adv):
 class AAdv(Adv):
     """Hide the group from a discriminator that knows each row's class."""
 
+    options: AugmentedOptions
     paper = "Han et al. (2022), Towards Equal Opportunity Fairness through Adversarial Learning"
     sees_class = True
 
@@ -158,5 +170,6 @@ class AAdv(Adv):
 class ADAdv(DAdv):
     """Hide the group from diverse discriminators that know each row's class."""
 
+    options: AugmentedDiverseOptions
     paper = AAdv.paper
     sees_class = True

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import nn
 
 from fair_core import BaseOptions, Method, Range, Sample, Task, Trainable, hookimpl
-from fair_methods.cells import SMALL_CELL, Cells, carry, divide
+from fair_methods.cells import Cells, carry, divide
 from fair_methods.criterion import Criterion
 
 
@@ -91,5 +91,5 @@ class FairBatch(Method):
             excess = loss_excess(self.cells.total(seen, losses[seen])[:, :-1], counts)
         # A small cell's noisy mean would always be the furthest. As in a gap, the two largest always count.
         sizes = self.cells.sizes[:, :-1]
-        large = sizes >= np.sort(sizes, 1)[:, -2:].min(1, keepdims=True).clip(max=SMALL_CELL)
+        large = sizes >= np.sort(sizes, 1)[:, -2:].min(1, keepdims=True).clip(max=task.min_cell)
         return excess * large * criterion.classes[:, None]

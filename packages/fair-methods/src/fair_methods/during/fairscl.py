@@ -16,25 +16,48 @@ from fair_methods.criterion import Scope
 
 
 class Options(BaseOptions):
-    strength: float = Field(0.1, ge=0, description="The weight of the contrastive terms, λ. 0 is off.")
-    temperature: float = Field(0.1, ge=1e-4, description="Divides the similarities, τ.")
+    strength: float = Field(3.0, ge=0, description="The weight of the contrastive terms, λ. 0 is off.")
+    temperature: float = Field(0.1, ge=1e-3, description="Divides the similarities, τ.")
     within_class: bool = Field(
-        False, description="Take the group term within each class. Demographic parity never does."
+        True, description="Take the group term within each class. Demographic parity never does."
     )
 
 
-def closeness(units: Tensor, keys: Tensor, weights: Tensor, n_keys: int) -> tuple[Tensor, Tensor]:
-    """Each row's weighted mean similarity to the other rows with its key, and whether there are any."""
-    members = (keys == torch.arange(n_keys, device=keys.device)[:, None]) * weights
-    similarities = (members @ units @ units.T).gather(0, keys[None])[0] - weights * units.square().sum(1)
-    accompanied = (members > 0).sum(1)[keys] > 1
-    return similarities / torch.where(accompanied, members.sum(1)[keys] - weights, 1).clamp(
-        min=1e-12
-    ), accompanied
+def _members(keys: Tensor, weights: Tensor, n_keys: int) -> Tensor:
+    """(keys, rows): each row's weight under its key, and 0 elsewhere."""
+    return (keys == torch.arange(n_keys, device=keys.device)[:, None]) * weights
+
+
+def positives(keys: Tensor, weights: Tensor, n_keys: int) -> tuple[Tensor, Tensor]:
+    """For each row, the weight of the other rows with its key, and whether there are any."""
+    members = _members(keys, weights, n_keys)
+    found = (members > 0).sum(1)[keys] > 1
+    return torch.where(found, members.sum(1)[keys] - weights, 1).clamp(min=1e-12), found
+
+
+def pair_sum(units: Tensor, keys: Tensor, anchors: Tensor, weights: Tensor, n_keys: int) -> Tensor:
+    """Σ anchors_i · weights_j · ⟨u_i, u_j⟩ over the ordered pairs of different rows that share a key.
+
+    The rows have unit length, so a row paired with itself adds a constant.
+    """
+    left, right = (torch.cat([_members(keys, side, n_keys) for side in (anchors, weights)]) @ units).chunk(2)
+    return (left * right).sum() - anchors @ weights
+
+
+def class_surprise(
+    units: Tensor, labels: Tensor, weights: Tensor, n_classes: int, temperature: float
+) -> Tensor:
+    """For each row, log Σ exp(s) over the other rows, minus the same over the other rows of its class."""
+    scores = linear(units / temperature, units)
+    with torch.no_grad():  # Neither change moves the gradient, so autograd need not keep copies.
+        scores.diagonal().fill_(-torch.inf)
+        scores.sub_(scores.amax(1, keepdim=True).nan_to_num_(neginf=0)).clamp_(min=-60)
+    sums = (scores.exp() @ _members(labels, weights, n_classes).T.to(units.dtype)).float().clamp(min=1e-30)
+    return sums.sum(1).log() - sums.gather(1, labels[:, None])[:, 0].log()
 
 
 def fair_scl(
-    units: Tensor,
+    hidden: Tensor,
     labels: Tensor,
     groups: Tensor,
     weights: Tensor,
@@ -46,22 +69,26 @@ def fair_scl(
     """SupCon by class minus SupCon by group, as a weighted mean over the rows that have positives in both.
 
     A row's SupCon is log Σ exp(s) over the other rows, minus the mean of s over its positives, where s is
-    the similarity over the temperature. Across the batch the two logarithms cancel, so no rows × rows matrix
-    is needed. `within_class` limits the group term to the row's class, and then they do not.
+    the cosine over the temperature. The means follow from each class's and group's sum, and the logarithms
+    cancel, so no rows × rows matrix is needed unless `within_class` limits the group term to the row's class.
     Rows of unknown group must have weight 0.
     """
-    keys = groups.clamp(min=0) + (labels * n_groups if within_class else 0)
-    to_class, in_class = closeness(units, labels, weights, n_classes)
-    to_group, in_group = closeness(units, keys, weights, n_groups * (n_classes if within_class else 1))
-    losses = (to_group - to_class) / temperature
+    units = hidden * hidden.float().square().sum(1, keepdim=True).clamp(min=1e-12).rsqrt()
+    keys, n_keys = groups.clamp(min=0), n_groups
     if within_class:
-        scores = linear(units / temperature, units) + weights.log().clamp(min=-1e9)
-        scores.diagonal().fill_(-1e9)
-        losses = (
-            losses + scores.logsumexp(1) - scores.masked_fill(labels[:, None] != labels, -1e9).logsumexp(1)
-        )
+        keys, n_keys = labels * n_groups + keys, n_classes * n_groups
+    class_mass, in_class = positives(labels, weights, n_classes)
+    group_mass, in_group = positives(keys, weights, n_keys)
     anchors = weights * (in_class & in_group)
-    return (losses * anchors).sum() / anchors.sum().clamp(min=1e-12)
+    anchors = anchors / anchors.sum().clamp(min=1e-12)
+    to_class = pair_sum(units, labels, anchors / class_mass, weights, n_classes)
+    to_group = pair_sum(units, keys, anchors / group_mass, weights, n_keys)
+    loss = (to_group - to_class) / temperature
+    if within_class:
+        loss = loss + anchors @ class_surprise(
+            units.to(hidden.dtype), labels, weights, n_classes, temperature
+        )
+    return loss
 
 
 class FairScl(Method):
@@ -82,16 +109,7 @@ class FairScl(Method):
         options = self.options
         if options.strength == 0:
             return None
+        batch = step.hidden, step.labels, step.groups, self.scope.weights(step), step.n_classes, step.n_groups
         with torch.autocast(step.hidden.device.type, enabled=False):
-            units = torch.nn.functional.normalize(step.hidden.float(), eps=1e-6)
-            penalty = fair_scl(
-                units,
-                step.labels,
-                step.groups,
-                self.scope.weights(step),
-                step.n_classes,
-                step.n_groups,
-                options.temperature,
-                options.within_class and not self.scope.parity,
-            )
+            penalty = fair_scl(*batch, options.temperature, options.within_class and not self.scope.parity)
         return {self.name: options.strength * penalty}

@@ -6,6 +6,7 @@ round's probe never touches the rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar, Self
 
 import numpy as np
@@ -14,19 +15,25 @@ from pydantic import Field
 from torch import Tensor
 
 from fair_core import BaseOptions, Candidate, Fitted, Method, Range, State, hookimpl
-from fair_core.nn import Activations, linear
-from fair_core.nn.logistic import Logistic
+from fair_core.nn import Activations, Logistic, linear
 from fair_methods.criterion import Criterion
 
 _NEGLIGIBLE = 1e-4  # A difference between groups' means, as a share of the hidden layer's spread.
 
 
 class Options(BaseOptions):
-    strength: float = Field(50, ge=0, le=16384, description="The most rounds. Each is a candidate. 0 is off.")
+    strength: float = Field(
+        100, ge=0, le=16384, description="The most rounds. Each is a candidate. 0 is off."
+    )
     by_class: bool = Field(
         True, description="Probe within one class a round. Demographic parity always probes all rows at once."
     )
-    probe_c: float = Field(0.1, gt=0, le=1e6, description="The probe's inverse regularisation, C.")
+    probe_c: float = Field(
+        1e-4,
+        gt=0,
+        le=1e6,
+        description="The probe's inverse regularisation, C. fairlib's 0.1 takes more rounds.",
+    )
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Inlp(Method):
         train = fitted.train
         refit = Logistic(train.activations.hidden, train.labels, train.weights, fitted.task.n_classes)
         layer = None
-        for number, basis in enumerate(self._bases(fitted, rng), start=1):
+        for number, basis in enumerate(islice(self._bases(fitted, rng), int(self.options.strength)), start=1):
             layer = refit.fit(start=layer, ignore=basis, tolerance=1e-5)
             state = State({"basis": basis, "weight": layer[0], "bias": layer[1]})
             yield Candidate(f"round {number}", state)
@@ -101,18 +108,21 @@ class Inlp(Method):
     def _bases(self, fitted: Fitted, rng: np.random.Generator) -> Iterator[Tensor]:
         """After each round, all the directions removed so far. Ends early when no probe finds anything."""
         hidden = fitted.train.activations.hidden
-        unsettled = list(self._moments(fitted))
-        basis, rounds = hidden.new_zeros(0, hidden.shape[1], dtype=torch.float64), 0
-        while unsettled and rounds < int(self.options.strength):
-            drawn = rng.integers(len(unsettled))
-            directions = probe(unsettled[drawn], basis, self.options.probe_c)
-            if not len(directions):
-                del unsettled[drawn]
-                continue
-            basis, rounds = torch.cat([basis, directions]), rounds + 1
-            if len(basis) >= hidden.shape[1]:
-                return
-            yield basis.float()
+        basis, unsettled = (
+            hidden.new_zeros(0, hidden.shape[1], dtype=torch.float64),
+            list(self._moments(fitted)),
+        )
+        while unsettled:
+            # The classes are drawn without replacement, so that a few rounds reach all of them.
+            drawn, unsettled = [unsettled[at] for at in rng.permutation(len(unsettled))], []
+            for moments in drawn:
+                directions = probe(moments, basis, self.options.probe_c)
+                if len(basis) + len(directions) >= hidden.shape[1]:
+                    return
+                if len(directions):
+                    basis = torch.cat([basis, directions])
+                    unsettled.append(moments)
+                    yield basis.float()
 
     def _moments(self, fitted: Fitted) -> Iterator[Moments]:
         """One for each set of rows that is probed."""

@@ -46,13 +46,11 @@ class _Balance(Method):
     shrinks_classes_apart: ClassVar[bool] = False  # Whether down-sampling may move the class shares.
 
     @hookimpl
-    def sample(
-        self, sample: Sample, task: Task, losses: np.ndarray | None, rng: np.random.Generator
-    ) -> Sample | None:
+    def sample(self, sample: Sample, task: Task, rng: np.random.Generator) -> Sample | None:
         if self.options.strength == 0:
             return None
         cells = Cells(task)
-        mode, inflation = self._plan(cells, announce=losses is None)
+        mode, inflation = self._plan(cells)
         mass = cells.total(sample.rows, sample.weights)
         factors = carry(balance(impute(mass), self.target, inflation), mass)
         if mode == "downsample":
@@ -61,13 +59,13 @@ class _Balance(Method):
         factors = 1 + self.options.strength * (factors - 1)
         return cells.reweight(sample, factors) if mode == "reweight" else cells.draw(sample, factors, rng)
 
-    def _plan(self, cells: Cells, announce: bool) -> tuple[Mode, np.ndarray | float]:
+    def _plan(self, cells: Cells) -> tuple[Mode, np.ndarray | float]:
         """The mode, and how many times its size each unit counts as."""
         if self.options.mode != "auto":
             return self.options.mode, 1.0
         inflation = divide(np.array(SMALL_CELL), pool(cells.sizes[:, :-1], self.target)).clip(min=1)
         small = bool((inflation > 1).any())
-        if small and announce:
+        if small:
             note(
                 f"{self.name} reweights, and balances only in part the cells with under {SMALL_CELL} train "
                 f"rows. To balance them in full, use --set {self.name}.mode={self.usual_mode}."
