@@ -49,13 +49,13 @@ class Prepared:
     notes: tuple[str, ...]
 
 
-def prepare(config: Config) -> Prepared:
-    """Read, check, split and encode the data of `config`."""
+def prepare(config: Config, *, test: bool = True) -> Prepared:
+    """Read, check, split and encode the data of `config`. Unless `test`, no test rows are drawn."""
     compute = Compute.resolve(config.train.device, config.train.precision)
     with collect_notes() as notes, using_threads(config.train.threads):
-        rows = read_rows(config)
+        rows = read_rows(config, test)
         table, data = rows.table, rows.data
-        train, dev, test = (np.flatnonzero(rows.splits == split) for split in (TRAIN, DEV, TEST))
+        train, dev, tested = (np.flatnonzero(rows.splits == split) for split in (TRAIN, DEV, TEST))
         train = dev if data.score else train
         labels, groups, coding = _code(rows, train)
         _check_positive(config, coding)
@@ -92,7 +92,7 @@ def prepare(config: Config) -> Prepared:
         positions=rows.positions,
         train=train,
         dev=dev,
-        test=test,
+        test=tested,
         compute=compute,
         data_hash=data_hash.hexdigest(),
         inputs_hash=hashlib.sha256(content.encode()).hexdigest(),

@@ -36,11 +36,15 @@ class Rows:
     inputs: list[str]
 
 
-def read_rows(config: Config) -> Rows:
+def read_rows(config: Config, test: bool) -> Rows:
     table, given, columns = _read(config)
     data = _spelled(config.data, table)
     assert data.label and data.protected is not None
-    if given is None and "split" in table and table.find("split") not in (*data.ignore, *_roles(data)):
+    if (
+        given is None
+        and "split" in table
+        and table.find("split") not in (*data.ignore, *data.inputs, *_roles(data))
+    ):
         given = read_splits(table)
     positions = _kept(table, data, given)
     if len(positions) < len(table):
@@ -62,9 +66,10 @@ def read_rows(config: Config) -> Rows:
             raise FairError(f"The unit {data.unit!r} is missing at {place}. Give every row one.")
         units = named.codes.astype(np.int64)
         refuse_shared_units(given, units, named.names, data.unit)
-    complete = complete_splits if data.score is None else split_held_out
-    splits = complete(given, labels.codes.astype(np.int64), groups.codes, units, data.split_seed)
-    _check_splits(splits, labels, groups, data)
+    strata = (labels.codes.astype(np.int64), groups.codes, units, data.split_seed)
+    wanted = (DEV, TEST) if test else (DEV,)
+    splits = split_held_out(given, *strata) if data.score else complete_splits(given, *strata, wanted)
+    _check_splits(splits, wanted if data.score else (TRAIN, *wanted), labels, groups, data)
     return Rows(
         table, data, positions, labels, attributes, groups, units, splits, _inputs(table, data, columns)
     )
@@ -156,8 +161,10 @@ def _categories(table: Table, name: str, data: DataSettings) -> Categories:
     return column
 
 
-def _check_splits(splits: np.ndarray, labels: Categories, groups: Categories, data: DataSettings) -> None:
-    for split in (TRAIN, DEV, TEST) if data.score is None else (DEV, TEST):
+def _check_splits(
+    splits: np.ndarray, wanted: Sequence[int], labels: Categories, groups: Categories, data: DataSettings
+) -> None:
+    for split in wanted:
         rows, name = splits == split, SPLITS[split]
         classes, lacking = _present(labels, rows)
         if len(classes) < (1 if split == TEST else 2):

@@ -51,23 +51,31 @@ def read_splits(table: Table) -> np.ndarray:
 
 
 def complete_splits(
-    given: np.ndarray, labels: np.ndarray, groups: np.ndarray, units: np.ndarray | None, seed: int
+    given: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    units: np.ndarray | None,
+    seed: int,
+    wanted: tuple[int, ...] = (DEV, TEST),
 ) -> np.ndarray:
-    """`given`, with a fifth of its train rows drawn for each of dev and test that it lacks."""
-    lacking = [split for split in (DEV, TEST) if not (given == split).any()]
+    """`given`, with a fifth of its train rows drawn for each of the `wanted` splits that it lacks."""
+    lacking = [split for split in wanted if not (given == split).any()]
     pool = np.flatnonzero(given == TRAIN)
     if not len(pool):
         raise FairError("No row with a label is in the train split. Mark some as train.")
     if not lacking:
         return given
-    if len(lacking) == 1:
+    if len(lacking) < len(wanted):
         note(f"No {SPLITS[lacking[0]]} rows are given, so a fifth of the train rows were drawn as such.")
-    splits = given.copy()
-    fifths = np.array([TRAIN, *lacking, TRAIN, TRAIN, TRAIN])
-    rng = np.random.default_rng(seed)
-    splits[pool] = fifths[
-        draw_folds(labels[pool], groups[pool], None if units is None else units[pool], 5, rng)
-    ]
+    units = None if units is None else units[pool]
+    folds = draw_folds(labels[pool], groups[pool], units, 5, np.random.default_rng(seed))
+    # A class of under five rows or units is not in every fold. Those that have it are held out first.
+    order = sorted(
+        [1, 2, 3, 4, 0], key=lambda fold: -np.count_nonzero(np.bincount(labels[pool][folds == fold]))
+    )
+    splits, fifths = given.copy(), np.full(5, TRAIN)
+    fifths[order[: len(lacking)]] = lacking
+    splits[pool] = fifths[folds]
     return splits
 
 

@@ -3,9 +3,10 @@
 from fair_core.metrics.counts import RATES, Cells, Counts, Rate, mean_defined, ratio, share_right
 from fair_core.metrics.groups import group_rates, undefined_cells
 from fair_core.metrics.scores import Outcome, roc_auc
-from fair_core.metrics.scoring import REPORTED, MetricSettings, Scorer, jsonable
+from fair_core.metrics.scoring import LOPSIDED, REPORTED, MetricSettings, Scorer, jsonable
 
 __all__ = [
+    "LOPSIDED",
     "RATES",
     "REPORTED",
     "Cells",

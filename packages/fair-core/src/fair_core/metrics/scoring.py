@@ -16,6 +16,8 @@ from fair_core.metrics.scores import Outcome
 from fair_core.plugins import BaseOptions, Metric
 from fair_core.registry import load_plugin
 
+LOPSIDED = 0.85  # Where one class holds more of the rows, performance defaults to balanced accuracy.
+
 REPORTED = (
     *("accuracy", "balanced_accuracy", "macro_f1", "roc_auc"),
     *("tpr_gap", "fpr_gap", "positive_rate_gap", "ppv_gap", "npv_gap"),

@@ -15,13 +15,14 @@ from torch import Tensor
 from fair_core.config.resolving import Resolver
 from fair_core.data.coding import Coding
 from fair_core.data.prepare import encode
+from fair_core.metrics import MetricSettings
 from fair_core.nn import Activations, Compute, Network
 from fair_core.plugins import Backbone, Method, Plugin, State
 from fair_core.runs.folder import Folder
 from fair_core.tables import Table
-from fair_core.training.arguments import Task
 from fair_core.training.decision import Decision, probabilities
 from fair_core.training.learner import build_network
+from fair_core.training.plan import make_task
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,10 @@ class Model:
         settings, resolver = folder.record["config"], Resolver(plugins)
         backbone = resolver.chosen("backbone", "backbone", settings["backbone"], "")
         head, methods = resolver.chosen("head", "head", settings["head"], ""), resolver.methods(settings)
+        cure = " If it came as an object, pass that in fair_core.load(folder, plugins=[...])."
+        resolver.faults = [
+            f"{fault}{cure}" for fault in resolver.faults if not fault.startswith("Unknown key")
+        ]
         resolver.raise_faults()
         with folder.reading("model.safetensors"):
             description = json.loads(folder.read("model.json"))
@@ -104,11 +109,9 @@ class Model:
                 part, _, name = key.partition("/")
                 states[part].tensors[name] = tensor if part == "backbone" else tensor.to(compute.device)
             backbone.restore(states["backbone"])
-            none, fairness = np.zeros(0, np.int64), settings["metrics"]["fairness"]
-            task = Task(none, none, coding.n_classes, max(coding.n_groups, 1), fairness, coding.positive)
-            network, _ = build_network(
-                head, [method for method in methods if method.changes_head], task, width, 0
-            )
+            none = np.zeros(0, np.int64)
+            task = make_task(none, none, coding, MetricSettings(**settings["metrics"]), head, width)
+            network, _ = build_network(head, [method for method in methods if method.changes_head], task, 0)
             network.load_state_dict(states["head"].tensors)
             named = {method.name: method for method in methods}
             steps = [

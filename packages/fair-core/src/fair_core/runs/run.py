@@ -133,6 +133,10 @@ class Run:
         self.folder = Path(folder)
         return self.folder
 
+    def __getstate__(self) -> dict[str, Any]:
+        loaded = {"test_scores": self.test_scores, "model": self.model}
+        return vars(self) | loaded | {"_test_scores": None, "_model": None}
+
     def __repr__(self) -> str:
         figures = ", ".join(f"{name} {self.test[name]:.3f}" for name in ("performance", "fairness", "dto"))
         return f"<Run {self.title}: test {figures}>"

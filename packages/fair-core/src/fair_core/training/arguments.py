@@ -20,6 +20,10 @@ class Task:
     n_groups: int
     fairness: str = "tpr_gap"  # The name of the metric that the run is judged by.
     positive: int | None = None
+    performance: str = "accuracy"
+    min_cell: float = 30  # A cell with fewer rows stays out of the gaps.
+    width: int = 0  # Of the backbone's vectors.
+    redraws: bool = True  # Whether `sample` is called for each epoch. A head without gradients calls it once.
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,8 @@ class Fitted:
     dev: Split
     decide: Callable[[Tensor], Tensor]  # The predictions for some logits, under the run's decision rule.
     score: Callable[[Tensor], dict[str, float]]  # The dev metrics that some dev logits would get.
+    shifts: Tensor | float = 0.0  # `decide` picks the highest of the logits plus these, ties apart.
+    has_threshold: bool = False  # Whether the user chose that operating point, which a method should keep.
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,13 @@ class Decision(BaseModel, frozen=True, extra="forbid", defer_build=True):
             return torch.where(_log_odds(logits, self.positive) >= self.cut, self.positive, 1 - self.positive)
         return (logits + logits.new_tensor(self.offsets) if self.offsets else logits).max(1).indices
 
+    def shifts(self, logits: Tensor) -> Tensor:
+        """The rule as a number to add to each class's logit."""
+        shifts = logits.new_tensor(self.offsets or [0.0] * logits.shape[1])
+        if self.cut is not None:
+            shifts[self.positive] = -self.cut
+        return shifts
+
 
 def probabilities(logits: Tensor) -> np.ndarray:
     return logits.double().softmax(1).cpu().numpy()

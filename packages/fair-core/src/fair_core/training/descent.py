@@ -24,12 +24,9 @@ _WARM_UP = 0.1  # The share of the epochs over which an encoder's learning rate 
 class Descent(Learner):
     def __init__(self, plan: Plan, rows: np.ndarray) -> None:
         super().__init__(plan, rows)
-        config, prepared, device = plan.config, plan.prepared, plan.compute.device
+        config, device = plan.config, plan.compute.device
         self.settings = cast(Any, config.train)  # With every default filled in.
-        if prepared.table is not None:
-            self.tuning = prepared.backbone.tuning(prepared.table, plan.compute)
-        self.width = self.tuning.width if self.tuning else plan.vectors.shape[1]
-        self.network, trainables = build_network(config.head, self.methods, self.task, self.width, self.seed)
+        self.network, trainables = build_network(config.head, self.methods, self.task, self.seed)
         self.modules = nn.ModuleList([self.network, *(trainable.module for trainable in trainables)]).to(
             device
         )

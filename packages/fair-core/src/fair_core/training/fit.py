@@ -65,6 +65,7 @@ def _fit(prepared: Prepared, config: Config, start_from: Trained | None) -> Run:
     plugins = (config.backbone, config.head, config.selector, *config.methods)
     record = {
         "config": plan.config.to_dict(),
+        "implied": sorted({name for method in config.methods for name in method.implies}),
         "classes": list(coding.classes),
         "positive": None if coding.positive is None else coding.classes[coding.positive],
         "protected": list(coding.protected),
@@ -103,4 +104,5 @@ def _search(prepared: Prepared, config: Config, recipe: Recipe) -> Run:
         note(text)
     chosen = configs[best]
     note(f"Of {len(runs)} settings, {recipe.name} chose {chosen.title} with the head {chosen.head.name}.")
+    runs[best].record["recipe"] = {"name": recipe.name, "config": config.to_dict()}
     return runs[best]

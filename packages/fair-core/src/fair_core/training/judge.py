@@ -22,6 +22,11 @@ class Pass:
     class_shares: np.ndarray  # That its logits were fitted under.
 
 
+def no_rows(like: Activations) -> Activations:
+    """The pass over an empty test split, made here so that no plugin is ever handed zero rows."""
+    return like.replace(like.logits[:0], lambda: like.hidden[:0])
+
+
 class Judge:
     def __init__(self, plan: Plan) -> None:
         config = plan.config

@@ -8,17 +8,17 @@ import numpy as np
 from fair_core.errors import FairError
 from fair_core.hookspecs import Hooks, call
 from fair_core.nn import Network, seeded
-from fair_core.plugins import Head, Method, Tuning
+from fair_core.plugins import Head, Method
 from fair_core.training.arguments import Sample, Task, Trainable
 from fair_core.training.plan import Plan, stream
 
 
 def build_network(
-    head: Head, methods: Sequence[Method], task: Task, width: int, seed: int
+    head: Head, methods: Sequence[Method], task: Task, seed: int
 ) -> tuple[Network, list[Trainable]]:
     """An untrained network after the `setup` of `methods`, and those methods' own modules."""
     with seeded(stream(seed, "head")):
-        network = head.build(width, task.n_classes)
+        network = head.build(task.width, task.n_classes)
     trainables: list[Trainable] = []
     for hook in Hooks(methods)["setup"]:
         rng = stream(seed, f"{hook.plugin_name} setup")
@@ -31,11 +31,14 @@ class Learner:
     """Iterating over `epochs()` trains. After each, the attributes describe the model as it then is."""
 
     network: Network
-    tuning: Tuning | None = None
     class_shares: np.ndarray  # Of the loss that the model was trained on.
 
     def __init__(self, plan: Plan, rows: np.ndarray) -> None:
-        self.plan, self.rows, self.task, self.seed = plan, rows, plan.task(rows), plan.config.seed
+        self.plan, self.rows, self.seed, prepared = plan, rows, plan.config.seed, plan.prepared
+        self.tuning = (
+            None if prepared.table is None else prepared.backbone.tuning(prepared.table, plan.compute)
+        )
+        self.task = plan.task(rows, self.tuning.width if self.tuning else plan.vectors.shape[1])
         self.methods = copy.deepcopy(plan.config.methods)
         self.hooks = Hooks(self.methods)
         self.masses: np.ndarray | None = None  # Each row's total weight, where a method has changed any.

@@ -11,18 +11,36 @@ from torch import Tensor
 
 from fair_core.config.resolved import Config
 from fair_core.config.schema import TrainSettings
+from fair_core.data.coding import Coding
 from fair_core.data.prepare import Prepared
 from fair_core.data.splits import draw_folds
 from fair_core.messages import note
+from fair_core.metrics import LOPSIDED, MetricSettings
 from fair_core.nn import Compute, fit_logistic
+from fair_core.plugins import Head
 from fair_core.training.arguments import Task
-
-_LOPSIDED = 0.85
 
 
 def stream(seed: int, name: str, *more: int) -> np.random.Generator:
     """Random numbers that depend on these keys alone: no draw moves another's, and epochs can resume."""
     return np.random.default_rng([seed, zlib.crc32(name.encode()), *more])
+
+
+def make_task(
+    labels: np.ndarray, groups: np.ndarray, coding: Coding, metrics: MetricSettings, head: Head, width: int
+) -> Task:
+    return Task(
+        labels,
+        groups,
+        coding.n_classes,
+        max(coding.n_groups, 1),
+        fairness=metrics.fairness,
+        positive=coding.positive,
+        performance=metrics.performance or "accuracy",
+        min_cell=metrics.min_cell,
+        width=width,
+        redraws="gradients" in head.offers,
+    )
 
 
 class Plan:
@@ -63,14 +81,9 @@ class Plan:
         """The groups that the model may see when it predicts."""
         return self.tensor(self.groups[rows] if self.with_group else np.full(len(rows), -1))
 
-    def task(self, rows: np.ndarray) -> Task:
-        groups, coding = self.groups[rows], self.coding
-        if self.config.train.infer_groups:
-            groups = self._inferred(rows)
-        fairness = self.config.metrics.fairness
-        return Task(
-            self.labels[rows], groups, coding.n_classes, max(coding.n_groups, 1), fairness, coding.positive
-        )
+    def task(self, rows: np.ndarray, width: int) -> Task:
+        groups = self._inferred(rows) if self.config.train.infer_groups else self.groups[rows]
+        return make_task(self.labels[rows], groups, self.coding, self.config.metrics, self.config.head, width)
 
     def folds(self, rows: np.ndarray, k: int) -> np.ndarray:
         units = None if self.prepared.units is None else self.prepared.units[rows]
@@ -78,7 +91,7 @@ class Plan:
 
     def _performance(self) -> str:
         shares = np.bincount(self.labels[self.prepared.train]) / len(self.prepared.train)
-        if shares.max() <= _LOPSIDED:
+        if shares.max() <= LOPSIDED:
             return "accuracy"
         rule = (
             ""

@@ -15,7 +15,7 @@ from fair_core.messages import progress
 from fair_core.nn import Activations
 from fair_core.plugins import RANKS, Method, State
 from fair_core.training.arguments import Candidate, Fitted, Split
-from fair_core.training.judge import Judge, Pass, recall
+from fair_core.training.judge import Judge, Pass, no_rows, recall
 from fair_core.training.plan import Plan, stream
 from fair_core.training.train import Trained
 
@@ -77,7 +77,8 @@ class Stages:
             self.steps.append((method, winner.state))
 
     def _apply(self, method: Method, candidate: Candidate) -> Pass:
-        dev, test = (method.apply(candidate.state, rows) for rows in (self.current.dev, self.current.test))
+        dev = method.apply(candidate.state, self.current.dev)
+        test = method.apply(candidate.state, self.current.test) if len(self.plan.test) else no_rows(dev)
         if candidate.dev_logits is not None:
             dev = dev.replace(candidate.dev_logits)
         if dev.logits.isnan().any():
@@ -89,7 +90,7 @@ class Stages:
 
     def _fitted(self) -> Fitted:
         plan, current, masses = self.plan, self.current, self.trained.snapshot.masses
-        task, train = plan.task(plan.train), self._trained_on
+        task, train = plan.task(plan.train, self.trained.width), self._trained_on
         for method, state in self.steps:
             train = method.apply(state, train)
 
@@ -104,13 +105,16 @@ class Stages:
             dev = current.dev.replace(logits)
             return self.judge.score(dev, plan.dev, self.judge.decision(dev, current.class_shares))[1]
 
+        decision = self.judge.decision(current.dev, current.class_shares)
         seen = split(train, plan.train, task.groups)
         return Fitted(
             task,
             seen if masses is None else replace(seen, weights=masses.to(plan.compute.device)),
             split(current.dev, plan.dev, plan.groups[plan.dev]),
-            self.judge.decision(current.dev, current.class_shares),
+            decision,
             score,
+            decision.shifts(current.dev.logits),
+            plan.config.threshold is not None,
         )
 
     @cached_property

@@ -19,7 +19,7 @@ from fair_core.plugins import Backbone, State
 from fair_core.runs.history import Record
 from fair_core.training.checkpoint import Checkpoint
 from fair_core.training.descent import Descent
-from fair_core.training.judge import Judge, Pass, recall
+from fair_core.training.judge import Judge, Pass, no_rows, recall
 from fair_core.training.learner import Learner
 from fair_core.training.plan import Plan
 
@@ -67,7 +67,7 @@ def train(prepared: Prepared, config: Config) -> Trained:
         chosen = training.run()
     learner = training.learner
     backbone = learner.tuning.backbone if learner.tuning else prepared.backbone
-    parts = (learner.network.eval(), backbone, training.width, training.snapshots[chosen])
+    parts = (learner.network.eval(), backbone, learner.task.width, training.snapshots[chosen])
     return Trained(config.to_dict(), *parts, tuple(training.records), chosen, tuple(notes))
 
 
@@ -76,7 +76,6 @@ class _Training:
         self.plan, self.judge, config = plan, Judge(plan), plan.config
         kind = Descent if "gradients" in config.head.offers else Learner
         self.learner = kind(plan, plan.train)
-        self.width = self.learner.tuning.width if self.learner.tuning else plan.vectors.shape[1]
         # When cross-fitting, one more learner for each fold, which trains without it, in step.
         folds = plan.folds(plan.train, config.train.folds) if config.train.folds else np.array([])
         self.held_out = [(folds == k, kind(plan, plan.train[folds != k])) for k in np.unique(folds)]
@@ -169,7 +168,7 @@ class _Training:
         dev = through(self.learner, plan.dev)
         for rows, learner in self.held_out:
             dev.logits[plan.tensor(rows)] = through(learner, plan.dev[rows]).logits
-        return Pass(dev, through(self.learner, plan.test), class_shares)
+        return Pass(dev, through(self.learner, plan.test) if len(plan.test) else no_rows(dev), class_shares)
 
     def _settle(self) -> int:
         """Restore the best epoch. Its exact score may lose to another's rough one, which is then tried."""
@@ -179,7 +178,9 @@ class _Training:
             snapshot, record = self.snapshots[chosen], self.records[chosen]
             if not isinstance(self.learner, Descent):
                 head, device = self.plan.config.head, self.plan.compute.device
-                self.learner.network = head.build(self.width, self.plan.coding.n_classes).to(device)
+                self.learner.network = head.build(self.learner.task.width, self.plan.coding.n_classes).to(
+                    device
+                )
             self.learner.network.load_state_dict(snapshot.head)
             if self.learner.tuning and snapshot.backbone:
                 self.learner.tuning.backbone.restore(snapshot.backbone)
