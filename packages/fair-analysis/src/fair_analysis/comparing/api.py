@@ -58,5 +58,5 @@ def compare(
         model = selection.choose(selection.best.models)
         note_cautions(selection, model)
     files = tuple(table for table in found.tables if isinstance(table, Path))
-    deployment = Deployment.of(model, installed) if model else None
-    return Comparison(selection, metrics, deployment, tuple(notes), files)
+    deployment = Deployment.of(model.trial, model.entry, installed) if model else None
+    return Comparison(selection, metrics, deployment, tuple(notes), files, tuple(installed))

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from fair_analysis.comparing.selecting import Model
-from fair_analysis.comparing.trials import FIGURES
+from fair_analysis.comparing.trials import FIGURES, Trial
 from fair_core import Run
 
 
@@ -27,13 +26,13 @@ class Deployment:
     command: str | None  # Trains it, where the run that it comes from is in a folder.
 
     @classmethod
-    def of(cls, model: Model, metrics: Sequence[str]) -> Self | None:
+    def of(cls, trial: Trial, entry: int, metrics: Sequence[str]) -> Self | None:
         """None for a table's row. The config keeps the run's own metrics, as training may depend on them."""
-        trial, run = model.trial, model.trial.run
+        run = trial.run
         if run is None:
             return None
-        saved = model.entry == trial.saved
-        selected = run.selected if saved else run.history.pin(model.entry)
+        saved = entry == trial.saved
+        selected = run.selected if saved else run.history.pin(entry)
         config, changes = dict(run.config), dict[str, Any]()
         if not saved:
             changes["select.pin"] = selected
@@ -48,7 +47,7 @@ class Deployment:
                 word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")
             ]
             command = shlex.join(["fair", "run", str(run.folder / "config.yaml"), *sets])
-        dev, test = ({name: figures[name] for name in FIGURES} for figures in (model.dev, model.test))
+        dev, test = ({name: float(of[name][entry]) for name in FIGURES} for of in (trial.dev, trial.test))
         method, setting = trial.label[:2]
         return cls(method, setting, trial.seed, selected, dev, test, run if saved else None, config, command)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fair_analysis.comparing import tables
+from fair_analysis.comparing import latex, page, tables
 from fair_analysis.formats import csv_table
 from fair_core import FairError, to_yaml
 
@@ -21,9 +21,19 @@ def _config(comparison: Comparison, path: Path) -> str:
     return to_yaml(comparison.deployment.config)
 
 
+def _plot(comparison: Comparison, path: Path) -> bytes:
+    from fair_analysis.comparing.plots import image
+
+    figure = comparison.plot_strength() if path.stem.lower().endswith("strength") else comparison.plot()
+    return image(figure, path.suffix.lower()[1:])
+
+
 WRITERS: dict[str, Callable[[Comparison, Path], str | bytes]] = {
     ".md": lambda comparison, _: tables.to_markdown(comparison),
     ".csv": lambda comparison, _: csv_table(comparison.table),
     ".json": lambda comparison, _: json.dumps(comparison.to_records(), indent=2) + "\n",
+    ".tex": lambda comparison, _: latex.to_latex(comparison),
+    ".html": lambda comparison, _: page.to_html(comparison),
+    **dict.fromkeys((".png", ".pdf", ".svg"), _plot),
     **dict.fromkeys((".yaml", ".yml"), _config),
 }

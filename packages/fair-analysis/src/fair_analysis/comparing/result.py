@@ -8,19 +8,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from fair_analysis.comparing import reports, tables, wording
+from fair_analysis.comparing import page, reports, tables, wording
 from fair_analysis.comparing.deployment import Deployment
 from fair_analysis.comparing.selecting import Curve, Model, Selection, Setting
 from fair_analysis.comparing.trials import FIGURES, GUARDED
 from fair_analysis.formats import visible, write_report, writer_for
 from fair_core.cli import console
 from fair_core.metrics import jsonable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +37,7 @@ class Comparison:
     )  # None where the best setting comes from a table, or no seed meets the rule.
     notes: tuple[str, ...]
     files: tuple[Path, ...] = ()  # The tables that were read, which `save` never replaces.
+    installed: tuple[str, ...] = ()  # Those of the metrics that a config can name.
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -83,6 +87,18 @@ class Comparison:
         """
         write_report(path, writer_for(path, reports.WRITERS, self.files)(self, Path(path)))
 
+    def plot(self) -> Figure:
+        """The trade-off: each method's Pareto front and chosen setting, and the utopia point."""
+        from fair_analysis.comparing.plots import tradeoff
+
+        return tradeoff(self)
+
+    def plot_strength(self) -> Figure:
+        """Each method's performance and fairness against its strength."""
+        from fair_analysis.comparing.plots import strengths
+
+        return strengths(self)
+
     def show(self) -> None:
         """Print the table and the verdict."""
         self._print(console())
@@ -98,6 +114,9 @@ class Comparison:
         return text.getvalue()
 
     __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return page.to_fragment(self)
 
 
 def _setting_row(setting: Setting) -> dict[str, Any]:

@@ -93,6 +93,7 @@ class Selection:
         ordered = sorted(trials, key=_order)  # So that a tie does not go by the order of the arguments.
         seeds = _grouped(ordered, lambda trial: trial.label[:2])
         methods = _grouped(map(self._setting, seeds), lambda setting: setting.label.method)
+        self.methods = [settings[0].label.method for settings in methods]  # The simpler first.
         self.curves = self._ranked([self._curve(settings) for settings in methods])
         self.best = self.curves[0].chosen
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from fair_analysis.comparing.selecting import Setting
-from fair_analysis.comparing.wording import caption, percent, verdict
+from fair_analysis.comparing.wording import caption, percent, short, verdict
 from fair_analysis.formats import markdown_table, markdown_text, visible
 from fair_core.cli import text_table
 
@@ -19,12 +18,6 @@ if TYPE_CHECKING:
     from fair_analysis.comparing.result import Comparison
 
 HEADER = ("Method", "Setting", "Seeds", "Performance ↑", "Fairness ↑", "DTO ↓", "Area ↑")
-_DECIMALS = re.compile(r"(?<==)-?\d+\.\d{7,}(?=\s|$)")
-
-
-def short(setting: str) -> str:
-    """`setting` with its long decimals cut to six significant digits. CSV and JSON keep them all."""
-    return _DECIMALS.sub(lambda found: f"{float(found[0]):.6g}", setting)
 
 
 def spread(setting: Setting, name: str) -> str:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from fair_analysis.comparing.rules import MARGIN, Rule
+from fair_analysis.comparing.deployment import Deployment
+from fair_analysis.comparing.rules import FLOORS, MARGIN, Rule
 from fair_analysis.comparing.selecting import Setting
 
 if TYPE_CHECKING:
     from fair_analysis.comparing.result import Comparison
 
+_DECIMALS = re.compile(r"(?<==)-?\d+\.\d{7,}(?=\s|$)")
 _AIMS = {"dto": "the lowest DTO", "performance": "the best performance", "fairness": "the best fairness"}
 
 
@@ -19,13 +22,18 @@ def percent(value: float) -> str:
     return "undefined" if math.isnan(value) else f"{100 * value:.2f}"
 
 
+def short(setting: str) -> str:
+    """`setting` with its long decimals cut to six significant digits. CSV and JSON keep them all."""
+    return _DECIMALS.sub(lambda found: f"{float(found[0]):.6g}", setting)
+
+
 def titled(setting: Setting) -> str:
     method, name = setting.label[:2]
-    return f"{method} ({name})" if name else method
+    return f"{method} ({short(name)})" if name else method
 
 
 def _floors(rule: Rule) -> str:
-    return " and ".join(f"{name} of at least {floor:g}" for name, floor in rule.floors.items())
+    return " and ".join(f"{name} of at least {100 * floor:g}%" for name, floor in rule.floors.items())
 
 
 def demand(rule: Rule) -> str:
@@ -72,17 +80,21 @@ def verdict(comparison: Comparison) -> Iterator[str]:
     for name, floor in selection.rule.floors.items():
         if not best.test[name] >= floor - MARGIN:
             yield f"It meets the {name} floor on dev, but on test its {name} is {percent(best.test[name])}."
-    if deployment := comparison.deployment:
-        stages = ", ".join(
-            name if stage == "train" else f"{stage}: {name}" for stage, name in deployment.selected.items()
-        )
-        figures = " and ".join(f"{name} {percent(deployment.test[name])}" for name in comparison.metrics)
-        model = f"seed {deployment.seed}, {stages}, with test {figures}"
-        if deployment.run:
-            yield f"Deploy {deployment.folder or 'comparison.deployment.run'}: {model}."
-        else:
-            yield f"Deploy {model}. That model was not saved. To train it:"
-            yield deployment.command or 'comparison.save("deploy.yaml") writes its config.'
+    if comparison.deployment:
+        yield from deploying(comparison.deployment)
+
+
+def deploying(deployment: Deployment) -> Iterator[str]:
+    stages = ", ".join(
+        name if stage == "train" else f"{stage}: {name}" for stage, name in deployment.selected.items()
+    )
+    figures = " and ".join(f"{name} {percent(deployment.test[name])}" for name in FLOORS)
+    model = f"seed {deployment.seed}, {stages}, with test {figures}"
+    if deployment.run:
+        yield f"Deploy {deployment.folder or 'comparison.deployment.run'}: {model}."
+    else:
+        yield f"Deploy {model}. That model was not saved. To train it:"
+        yield deployment.command or 'comparison.save("deploy.yaml") writes its config.'
 
 
 def _cost(best: Setting, baseline: Setting) -> Iterator[str]:

@@ -1,0 +1,48 @@
+// The words and the table, once a control has moved. Names reach the page only as text nodes.
+const percent = (value) => (Number.isNaN(value) ? "undefined" : (100 * value).toFixed(2));
+const titled = (setting) => setting.method.name + (setting.name ? ` (${setting.name})` : "");
+
+function spread(figures, name) {
+  const deviation = figures[`${name}_std`];
+  return percent(figures[name]) + (Number.isNaN(deviation) ? "" : ` ± ${percent(deviation)}`);
+}
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function change(name, best, baseline) {
+  const [before, after] = [baseline.test[name], best.test[name]];
+  if (Number.isNaN(after - before)) return `the change in ${name} is undefined`;
+  if (percent(before) === percent(after)) return `${name} stays at ${percent(after)}`;
+  const points = `${percent(Math.abs(after - before))} points (${percent(before)} to ${percent(after)})`;
+  return `${name} ${after > before ? "rises" : "falls"} by ${points}`;
+}
+
+function verdictLines({ best, baseline, deployed, curves }, floors) {
+  if (!curves.length) return ["No method is shown."];
+  if (!best) return ["No setting meets these floors on dev.", "Lower one, or try other methods and strengths."];
+  const lines = [`Use ${titled(best)}.`];
+  if (baseline && baseline !== best) {
+    const changes = ["fairness", "performance"].map((name) => change(name, best, baseline));
+    lines.push(`Against ${baseline.method.name}, on test, ${changes.join(" and ")}.`);
+  }
+  for (const name of FIGURES.filter((name) => name in floors && !clears(best.test, { [name]: floors[name] }))) {
+    lines.push(`It meets the ${name} floor on dev, but on test its ${name} is ${percent(best.test[name])}.`);
+  }
+  return [...lines, ...(deployed?.deploy ?? [])];
+}
+
+function noteLines({ curves }) {
+  const unmet = curves.filter((curve) => !curve.chosen).map((curve) => curve.method.name);
+  return unmet.length ? [`No eligible setting of these meets the rule on dev: ${unmet.join(", ")}.`] : [];
+}
+
+function tableRow({ setting, area }, best) {
+  const { test } = setting;
+  const names = [setting.method.name, setting.name, String(setting.models.length)];
+  const cells = [...names, ...FIGURES.map((name) => spread(test, name)), percent(test.dto), percent(area)];
+  return element("tr", { className: setting === best ? "best" : "" }, ...cells.map((cell) => element("td", {}, cell)));
+}
