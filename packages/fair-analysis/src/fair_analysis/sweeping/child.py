@@ -1,0 +1,49 @@
+"""The inside of a local worker. Its imports are light, so that it is deaf to Ctrl-C before torch loads."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import signal
+import threading
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cloudpickle
+import joblib
+import numpy as np
+
+if TYPE_CHECKING:
+    from fair_analysis.sweeping.work import Outcome
+    from fair_core import Prepared
+
+
+def begin(parent: int, parcel: Path) -> None:
+    """Ctrl-C is the sweep's to answer. If the sweep is killed, its workers clear up and follow it."""
+
+    def follow() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        shutil.rmtree(parcel.parent, ignore_errors=True)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+def work(task: bytes, parcel: Path) -> Outcome:
+    from fair_analysis.sweeping.work import carry_out
+
+    return carry_out(cloudpickle.loads(task), _opened(parcel))
+
+
+@cache
+def _opened(parcel: Path) -> list[Prepared]:
+    rest, arrays = joblib.load(parcel, mmap_mode="c")
+    return [
+        replace(prepared, vectors=None if vectors is None else np.asarray(vectors))
+        for prepared, vectors in zip(cloudpickle.loads(rest), arrays, strict=True)
+    ]

@@ -1,0 +1,91 @@
+"""Workers on this machine."""
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from pathlib import Path
+
+import cloudpickle
+import joblib
+import torch
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+from fair_analysis.sweeping import child
+from fair_analysis.sweeping.dispatch import Outcomes
+from fair_analysis.sweeping.work import Task, carry_out, died
+from fair_core import FairError, Prepared, staged
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def cards(device: torch.device) -> list[str]:
+    """The GPUs to spread over, as CUDA_VISIBLE_DEVICES names them. None if the settings name a device."""
+    if device.type != "cuda" or device.index is not None:
+        return []
+    visible, count = os.environ.get("CUDA_VISIBLE_DEVICES"), torch.cuda.device_count()
+    return visible.split(",")[:count] if visible else list(map(str, range(count)))
+
+
+def usual_jobs(device: torch.device, threads: int) -> int:
+    """One trial a GPU, or as many as fill the cores that this process may use."""
+    return max(1, len(cards(device)) if device.type == "cuda" else joblib.cpu_count() // threads)
+
+
+def environment(slot: int, threads: int, gpus: Sequence[str]) -> dict[str, str]:
+    card = {"CUDA_VISIBLE_DEVICES": gpus[slot % len(gpus)]} if gpus else {}
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | card
+
+
+def in_this_process(data: Sequence[Prepared], queue: deque[Task]) -> Outcomes:
+    while queue:
+        task = queue.popleft()
+        yield task, carry_out(task, data)
+
+
+def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque[Task]) -> Outcomes:
+    """Each process is a pool of its own, so one that dies takes only its own trial with it."""
+    gpus = cards(data[0].compute.device)
+    pools: dict[int, ProcessPoolExecutor] = {}
+    running: dict[Future, tuple[int, Task]] = {}
+    with tempfile.TemporaryDirectory(prefix="fair-sweep-") as scratch:
+        parcel = _share(data, Path(scratch, "data"))
+        try:
+            while queue or running:
+                idle = sorted(set(range(jobs)) - {slot for slot, _ in running.values()})
+                for slot in idle[: len(queue)]:
+                    pools[slot] = pools.get(slot) or ProcessPoolExecutor(
+                        1,
+                        initializer=child.begin,
+                        initargs=(os.getpid(), parcel),
+                        env=environment(slot, threads, gpus),
+                    )
+                    task = queue.popleft()
+                    running[pools[slot].submit(child.work, sendable(task), parcel)] = slot, task
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    slot, task = running.pop(future)
+                    if isinstance(future.exception(), BrokenProcessPool):
+                        pools.pop(slot).shutdown()
+                        yield task, died(task.trial)
+                    else:
+                        yield task, future.result()
+        finally:
+            for pool in pools.values():
+                pool.shutdown(kill_workers=True)
+
+
+def sendable(value: object) -> bytes:
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise FairError(f"A plugin cannot be sent to a worker ({error}). Use --jobs 1.") from error
+
+
+def _share(data: Sequence[Prepared], parcel: Path) -> Path:
+    """Every process maps the one copy of the vectors."""
+    rest = sendable([replace(prepared, vectors=None) for prepared in data])
+    with staged(parcel) as path:
+        joblib.dump((rest, [prepared.vectors for prepared in data]), path)
+    return parcel
