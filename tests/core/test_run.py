@@ -181,7 +181,12 @@ def test_the_demo_is_biased_and_a_method_helps(fair):
 
 def test_real_tables_train_to_useful_models_on_defaults(shared_data):
     adult = fair_core.run(shared_data / "adult/adult.csv", label="income", protected="sex")
-    german = fair_core.run(shared_data / "german/german.csv", label="credit", protected="sex")
+    german = [  # One split tests on only 200 rows.
+        fair_core.run(
+            shared_data / "german/german.csv", label="credit", protected="sex", set={"data.split_seed": n}
+        )
+        for n in range(4)
+    ]
     assert adult.test["accuracy"] >= 0.85
-    assert german.test["roc_auc"] > 0.7
-    assert german.test["balanced_accuracy"] > 0.6
+    assert min(run.test["roc_auc"] for run in german) > 0.7
+    assert np.mean([run.test["balanced_accuracy"] for run in german]) > 0.62

@@ -76,7 +76,12 @@ class Spy(Method):
 @pytest.mark.parametrize("accumulate", [1, 2])
 def test_an_epoch_equals_a_plain_torch_loop(people, quick, accumulate):
     people.loc[people.index[people.split == "train"][256:], "split"] = "dev"
-    settings = {"train.epochs": 1, "train.precision": "fp32", "train.accumulate": accumulate}
+    settings = {
+        "train.epochs": 1,
+        "train.precision": "fp32",
+        "train.accumulate": accumulate,
+        "train.learning_rate": 3e-3,
+    }
     run = quick(people, methods=Spy(), set=settings)
     body = nn.Sequential(nn.Linear(run.model.width, 16), nn.Tanh(), nn.Linear(16, 16), nn.Tanh())
     parameters = [*body.parameters(), *(last := nn.Linear(16, 2)).parameters()]

@@ -71,7 +71,11 @@ class TrainSettings(BaseOptions):
         None, ge=1, le=100_000, description="Batches in an update. Default: 1, or 2 when fine-tuning."
     )
     learning_rate: float | None = Field(
-        None, gt=0, le=1e6, description="The head's. Default: 0.003, or 0.001 when fine-tuning."
+        None,
+        gt=0,
+        le=1e6,
+        description="The head's. Default: 0.003 for batches of 1,024, falling with the root of the batch size, "
+        "or 0.001 when fine-tuning.",
     )
     weight_decay: float = Field(0, ge=0, le=1e3, description="The head's decoupled weight decay.")
     folds: int | None = Field(

@@ -108,12 +108,14 @@ class Plan:
         rows = len(self.train)
         defaults = {"epochs": 4, "patience": 2, "batch_size": 16, "accumulate": 2, "learning_rate": 1e-3}
         if self.prepared.vectors is not None:
+            size = given.batch_size or min(max(2 ** round(math.log2(rows / 30)), 32), 1024)
             defaults = {
                 "epochs": 100,
                 "patience": 5 if rows >= 10_000 else 10,
-                "batch_size": min(max(2 ** round(math.log2(rows / 30)), 32), 1024),
+                "batch_size": size,
                 "accumulate": 1,
-                "learning_rate": 3e-3,
+                # Adam's steps stay equally noisy if its rate follows the root of the batch size.
+                "learning_rate": float(f"{3e-3 * math.sqrt(min(size, 1024) / 1024):.2g}"),
             }
         used = {name: value for name, value in defaults.items() if getattr(given, name) is None}
         where = {"precision": self.compute.precision, "device": str(self.compute.device)}
