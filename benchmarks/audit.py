@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from peers import print_table
 
 
 def drawn(rows, seed=0):
@@ -57,7 +58,7 @@ def beside_fairlearn(rows, **bootstrap):
     ]
     np.testing.assert_allclose(ours[list(rates)], theirs)
     case = f"{rows:,} rows" + (", Fairlearn with 100 bootstrap samples" if bootstrap else "")
-    print(f"| {case} | {slow:.1f} s | {fast:.3f} s | {slow / fast:,.0f} |", flush=True)
+    return case, f"{slow:.1f} s", f"{fast:.3f} s", f"{slow / fast:,.0f}"
 
 
 def write_parquet(path):
@@ -85,27 +86,23 @@ def on_parquet(path, options):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         rows = json.load(process.stdout)["rows"]
         peak = os.wait4(process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(
-        f"| `{options}` | {rows:,} | {time.perf_counter() - start:.1f} s | {peak / 1e6:.0f} MB |", flush=True
-    )
+    return f"`{options}`", f"{rows:,}", f"{time.perf_counter() - start:.1f} s", f"{peak / 1e6:.0f} MB"
 
 
 def main(parts):
     # This goes first: a child's peak memory is never reported as less than its parent's.
     if "parquet" in parts:
-        print("| `fair audit FILE --label label` | rows | time | peak memory |\n|---|--:|--:|--:|")
+        scored = "--score score --threshold 0.5 --protected race --protected sex"
+        cases = ["--prediction prediction --protected race", scored, f"{scored} --weight weight"]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "predictions.parquet"
             write_parquet(path)
-            on_parquet(path, "--prediction prediction --protected race")
-            on_parquet(path, "--prediction prediction --protected race --protected sex")
-            on_parquet(path, "--score score --threshold 0.5 --protected race --protected sex")
-            on_parquet(path, "--score score --threshold 0.5 --protected race --protected sex --weight weight")
-        print()
+            rows = [on_parquet(path, options) for options in cases]
+        print_table(["`fair audit FILE --label label`", "rows", "time", "peak memory"], rows)
     if "fairlearn" in parts:
-        print("| six groups | Fairlearn | `audit`, with intervals | times faster |\n|---|--:|--:|--:|")
-        beside_fairlearn(1_000_000)
-        beside_fairlearn(100_000, n_boot=100, ci_quantiles=[0.025, 0.975], random_state=0)
+        bootstrap = {"n_boot": 100, "ci_quantiles": [0.025, 0.975], "random_state": 0}
+        rows = [beside_fairlearn(1_000_000), beside_fairlearn(100_000, **bootstrap)]
+        print_table(["six groups", "Fairlearn", "`audit`, with intervals", "times faster"], rows)
 
 
 if __name__ == "__main__":

@@ -281,3 +281,11 @@ def test_calibration_is_a_finding_only_where_it_differs_between_groups(power, fo
     labels = rng.random(scores.shape) < scores ** np.where(groups == "b", power, 1)
     results = (audit(label=y, score=s, protected=groups) for y, s in zip(labels, scores, strict=True))
     assert sum(("mean_score", ("b", "a")) in kinds(result, "difference") for result in results) == found
+
+
+def test_errors_that_go_to_different_classes_are_a_finding(rows):
+    """Both groups have the same recall of x, but are mistaken for different classes."""
+    cells = [(g, c, c, 100) for g in "ab" for c in "xyz"] + [("a", "x", "y", 60), ("b", "x", "z", 60)]
+    figures = {figure for figure, _ in kinds(audit(rows(*cells), **COLUMNS), "difference")}
+    assert "fpr" in figures
+    assert "fnr" not in figures

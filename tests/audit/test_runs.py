@@ -44,3 +44,9 @@ def test_a_stored_run_is_audited_without_torch(fair_process, tmp_path):
     imports = fair_process("audit", "run", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
     assert "pandas" in imports
     assert "torch" not in imports
+
+
+def test_a_mistyped_or_empty_folder_is_named(fair, tmp_path):
+    assert "rnu does not exist" in fair("audit", "rnu", status=2).stderr
+    (tmp_path / "empty").mkdir()
+    assert "empty" in fair("audit", "empty", status=2).stderr

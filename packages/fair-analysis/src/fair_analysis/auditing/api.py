@@ -49,11 +49,14 @@ def audit(
     least, is_share = _min_group(min_group)
     roles = {"label": label, "prediction": prediction, "score": score, "weight": weight}
     is_path = isinstance(data, str | os.PathLike)
+    path = os.path.expanduser(data) if is_path else ""  # noqa: PTH111 - Path's own methods raise for a bad name.
     with collect_notes() as notes:
-        if hasattr(type(data), "test_scores") or (is_path and os.path.isdir(os.path.expanduser(data))):  # noqa: PTH111, PTH112
+        if hasattr(type(data), "test_scores") or os.path.isdir(path):  # noqa: PTH112
             options = roles | {"threshold": threshold, "cut": cut or None}
-            decisions = _stored(fair_core.load(data) if is_path else data, options, protected, positive)
+            decisions = _stored(fair_core.load(path) if is_path else data, options, protected, positive)
         else:
+            if is_path and prediction is None and score is None and not os.path.exists(path):  # noqa: PTH110
+                raise FairError(f"{data} does not exist. Give a file of predictions, or a run's folder.")
             _check_roles(prediction, score, threshold)
             edge = None if threshold is None else float(threshold)
             decisions = from_columns(*gather(data, roles, protected, cut or {}), edge, positive)

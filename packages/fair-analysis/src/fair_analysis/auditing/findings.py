@@ -81,8 +81,9 @@ def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
         return [*found, *_left_out(a, scope)]
     rates = [rate for rate, words in _RATES.items() if words.figure in a.shares]
     found = list(islice(_flags(a, scope), _MOST_CLASSES))
-    # With every class shown, one class's false positives are the others' false negatives.
-    for rate in rates if scope.positive is not None else [r for r in rates if r not in ("fpr", "npv")]:
+    # Where both of two classes are shown, one's FPR and NPV only mirror the other's TPR and PPV.
+    mirrored = ("fpr", "npv") if len(scope.examined) == len(scope.classes) == 2 else ()
+    for rate in (rate for rate in rates if rate not in mirrored):
         found += islice(_differences(a, scope, rate), _MOST_CLASSES)
     found += islice(_miscalibration(a, scope), _MOST_CLASSES)
     other = any(finding.kind == "difference" for finding in found)
@@ -217,5 +218,10 @@ def _unsettled(a: Attribute, rates: list[str], other: bool) -> Iterator[Finding]
     if alike := [f"{points(e.high)} points in {name}" for name, e in found.items() if e.low == 0]:
         text = f"The data still leaves room for differences of up to {series(alike)}."
         yield Finding(
-            a.name, "nothing found", "", (), f"No {'other ' * other}difference stands out from chance", text
+            a.name,
+            "nothing found",
+            "",
+            (),
+            f"No {'other ' * other}rate differs by more than chance explains",
+            text,
         )

@@ -26,7 +26,7 @@ _SUMMARIES = {
     "flagged": "some groups get an outcome far less often than others, and are flagged",
     "difference": "the model's results differ between groups by more than chance explains",
     "left out": "small groups or rows of unknown group fare worse",
-    "nothing found": "no difference between the groups stands out from chance",
+    "nothing found": "no rate differs between groups by more than chance explains",
     "undefined": "some comparisons cannot be made",
 }
 
