@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -22,7 +21,6 @@ from fair_core.messages import collect_notes
 from fair_core.plugins import Backbone, Head, Method, Metric, Selector
 from fair_core.runs.run import Run
 from fair_core.sklearn.groups import Columns, RequestsProtected, protected_columns
-from fair_core.tables import read_table
 from fair_core.training.fit import fit
 
 
@@ -95,8 +93,7 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):
                 stacklevel=2,
             )
         with collect_notes():
-            prepared = prepare(config)
-            prepared = replace(prepared, test=prepared.test[:0])
+            prepared = prepare(config, test=False)
             places = _places(prepared, classes, codes)
             self.run_: Run = fit(prepared, config)
         self.classes_, self._places, self._groups = classes, places, dict(zip(groups, names, strict=True))
@@ -127,10 +124,10 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):
     ) -> Config:
         arguments = self.get_params(deep=False)
         seed = arguments.pop("random_state")
-        table = read_table(columns)
+        if self._columns is None and self._reads_table():  # An array is scaled as a frame's numbers are.
+            arguments["config"] = {"backbone.scale_vectors": True}
         arguments |= {
-            "data": table,
-            "test": table.take([0]),
+            "data": columns,
             "label": label,
             "inputs": inputs,
             "protected": list(groups.values()),
@@ -138,6 +135,9 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):
             "seed": int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
         }
         return Config.resolve(gather_settings(**arguments))
+
+    def _reads_table(self) -> bool:
+        return self.backbone in (None, "table")
 
     def _inputs(self, X: Any, reset: bool) -> dict[str, Any]:
         """The model's columns. A DataFrame keeps its own, and an array is one column of vectors."""
@@ -155,10 +155,7 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):
                     "X has no column beside the protected ones. Give the model something to read."
                 )
             return inputs
-        if self.backbone not in (
-            None,
-            "table",
-        ):  # Texts, paths or arrays of any shape, which it checks itself.
+        if not self._reads_table():  # Texts, paths or arrays of any shape, which the backbone checks.
             return {"x": X}
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float32)
         return {"x": X if isinstance(X, np.ndarray) else X.toarray()}
@@ -188,8 +185,7 @@ def _unused(name: str, taken: Iterable[str]) -> str:
 def _places(prepared: Prepared, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """For each of the run's classes, its position in `classes`."""
     places = np.zeros(len(prepared.coding.classes), np.intp)
-    rows = np.concatenate([prepared.train, prepared.dev])
-    places[prepared.labels[rows]] = codes[prepared.positions[rows]]
+    places[prepared.labels] = codes[prepared.positions]
     if lost := [repr(name) for name in np.delete(classes, places).tolist()]:
         raise FairError(
             f"The class {listing(lost, 5)} of y reads as a missing value or as another spelling of a class. "

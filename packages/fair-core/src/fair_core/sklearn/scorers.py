@@ -13,13 +13,11 @@ from sklearn.utils.validation import column_or_1d
 from fair_core.config.resolved import Config
 from fair_core.config.settings import gather_settings
 from fair_core.errors import FairError
-from fair_core.metrics import Outcome, Scorer
+from fair_core.metrics import LOPSIDED, Outcome, Scorer
 from fair_core.plugins import Metric
 from fair_core.selection import learned_nothing
 from fair_core.sklearn.groups import Columns, protected_columns
 from fair_core.tables import intersect, positive_class, read_table, refuse_measurement
-
-_LOPSIDED = 0.85
 
 
 @dataclass(repr=False)
@@ -74,7 +72,7 @@ class GroupScorer:
 
     def _scorer(self, labels: np.ndarray, classes: pd.Index) -> Scorer:
         settings = self.config.metrics
-        if settings.performance is None and np.bincount(labels).max() > _LOPSIDED * len(labels):
+        if settings.performance is None and np.bincount(labels).max() > LOPSIDED * len(labels):
             settings = settings.model_copy(update={"performance": "balanced_accuracy"})
         positive = positive_class(list(map(str, classes)), self.config.data.positive)
         return Scorer(settings, positive, self.config.metric_objects)
