@@ -8,7 +8,10 @@ from torch.nn.functional import cross_entropy
 from fair_core.nn import fit_logistic, linear
 
 _MOST_ROWS = 20_000  # For the search. The best penalty hardly depends on the number of rows.
-_STEP = 4.0
+_STEP, _MOST_STEPS = 4.0, 8
+_GAIN = 2e-4  # The fall in the loss for which a step is worth taking.
+
+Layer = tuple[Tensor, Tensor]
 
 
 def hold_out(labels: np.ndarray, rng: np.random.Generator, one_in: int = 5) -> np.ndarray:
@@ -28,7 +31,7 @@ def total_variance(x: Tensor) -> float:
 def choose_penalty(
     x: Tensor, labels: Tensor, weights: Tensor, n_classes: int, rng: np.random.Generator
 ) -> float:
-    """Lower the penalty from a strong one until the held-out loss stops falling.
+    """Lower the penalty, or else raise it, until the held-out loss stops falling.
 
     The loss is far less noisy than accuracy or a gap, and leaves the dev rows for choosing between methods.
     """
@@ -37,16 +40,22 @@ def choose_penalty(
     (x, labels, weights), (new_x, new_labels, new_weights) = (
         (x[part], labels[part], weights[part]) for part in (rows[~held], rows[held])
     )
-    penalty, layer, lowest = _STEP**2 * total_variance(x), None, np.inf
+    penalty = total_variance(x)
     if not new_weights.sum() > 0:
-        return total_variance(x) / _STEP**2
-    for _ in range(10):
-        layer = fit_logistic(
-            x, labels, weights, n_classes, penalty=penalty / _STEP, start=layer, tolerance=1e-4
-        )
+        return penalty
+
+    def attempt(penalty: float, start: Layer | None) -> tuple[float, Layer]:
+        layer = fit_logistic(x, labels, weights, n_classes, penalty=penalty, start=start, tolerance=1e-4)
         losses = cross_entropy(linear(new_x, *layer), new_labels, reduction="none")
-        loss = float(losses @ new_weights / new_weights.sum())
-        if loss > lowest - 1e-4:
+        return float(losses @ new_weights / new_weights.sum()), layer
+
+    first, (lowest, layer) = penalty, attempt(penalty, None)
+    for step in (1 / _STEP, _STEP):
+        for _ in range(_MOST_STEPS):
+            loss, next_layer = attempt(penalty * step, layer)
+            if loss > lowest - _GAIN:
+                break
+            penalty, lowest, layer = penalty * step, loss, next_layer
+        if penalty != first:
             break
-        penalty, lowest = penalty / _STEP, loss
     return penalty

@@ -1,4 +1,4 @@
-"""Boosted trees as plain tensors, so that a run saves them without pickle and predicts without scikit-learn."""
+"""Boosted trees as plain tensors, which a run saves without pickle and applies without scikit-learn."""
 
 from typing import Any
 

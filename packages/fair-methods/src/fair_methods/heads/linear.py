@@ -16,7 +16,7 @@ class Options(BaseOptions):
         None,
         gt=0,
         le=1e12,
-        description="The L2 penalty, 1 / C. Default: the one with the lowest loss on a fifth of the train rows.",
+        description="The L2 penalty, 1 / C. Default: the best by the loss on a fifth of the train rows.",
     )
 
 

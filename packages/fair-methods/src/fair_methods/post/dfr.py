@@ -43,7 +43,7 @@ class Dfr(Method):
     """Refit the output layer on the dev rows, with the groups balanced."""
 
     options: Options
-    paper = "Kirichenko et al. (2023), Last Layer Re-Training is Sufficient for Robustness to Spurious Correlations"
+    paper = "Kirichenko et al. (2023), Last Layer Re-Training is Sufficient"
     ranges: ClassVar = {"strength": Range(0, 1)}
     needs = ("hidden",)
     rank = "refit"

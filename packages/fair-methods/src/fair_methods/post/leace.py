@@ -1,4 +1,4 @@
-"""LEACE (Belrose et al., 2023): the least change to the hidden layer after which no linear probe tells the group.
+"""LEACE (Belrose et al., 2023): the least change to the hidden layer that hides the group from linear probes.
 
 Where class and group correlate, erasing the group erases the class too. So by default the eraser is fitted on
 class-centred data, and removes only what tells the groups apart within a class.
