@@ -9,6 +9,7 @@ import torch
 from pydantic import Field
 from torch import nn
 
+from fair_bert.demo import Biographies
 from fair_core import FairError
 from fair_core.encoding import PretrainedBackbone, PretrainedOptions, Seen
 from fair_core.tables import Table
@@ -28,6 +29,7 @@ class Bert(PretrainedBackbone):
 
     options: Options
     paper = "Devlin et al. (2019), BERT: Pre-training of Deep Bidirectional Transformers"
+    demo = Biographies
     reads = "texts"
     padding = 0.3
     threads = 1  # A tokenizer keeps its truncation as state.

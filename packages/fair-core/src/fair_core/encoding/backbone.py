@@ -1,6 +1,7 @@
 """The base of the text, image and audio backbones."""
 
 import copy
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fair_core.encoding.batches import ahead, by_size
+from fair_core.encoding.batches import ahead, by_size, moved
 from fair_core.encoding.cache import Row, VectorCache
 from fair_core.encoding.checkpoint import Checkpoint
-from fair_core.encoding.inputs import Seen, Unreadable, digest, pick_column, refuse_unreadable
+from fair_core.encoding.inputs import Seen, Unreadable, digest, pick_column, refuse_unreadable, rows_by_digest
 from fair_core.encoding.options import PretrainedOptions
 from fair_core.encoding.pooled import Pooled
 from fair_core.errors import FairError
@@ -40,6 +41,7 @@ class PretrainedBackbone(Backbone):
 
     column: str
     _weights: Mapping[str, Tensor] = {}  # Fine-tuned ones, which replace the checkpoint's.
+    _tuned_on: Mapping[bytes, Seen] = {}  # Inputs that `tuning` has checked and reported on.
     _loaded: tuple[Compute, Pooled] | None = None
 
     def suits(self, sample: Table, name: str) -> bool:
@@ -61,6 +63,13 @@ class PretrainedBackbone(Backbone):
     def load_encoder(self) -> nn.Module:
         raise NotImplementedError
 
+    def prepare(self) -> None:
+        """Load what `inspect` and `collate` share, before several threads call them."""
+
+    def resolved(self) -> dict[str, Any]:
+        """The options whose defaults depend on `checkpoint`."""
+        return {}
+
     @cached_property
     def checkpoint(self) -> Checkpoint:
         return Checkpoint.find(self.options.model, self.options.revision)
@@ -68,16 +77,14 @@ class PretrainedBackbone(Backbone):
     def fit(self, table: Table, inputs: Sequence[str], train: np.ndarray) -> list[str]:
         self.column = pick_column(table, inputs, self.suits, self.reads)
         pinned = {"model": self.checkpoint.model, "revision": self.checkpoint.revision}
-        self.options = self.options.model_copy(update=pinned)
+        self.options = self.options.model_copy(update=pinned | self.resolved())
         if self.checkpoint.has_classifier():
             note(f"{self.options.model} has a classifier head. Only its encoder is used.")
         return [self.column]
 
     def encode(self, table: Table, compute: Compute) -> np.ndarray:
         cells = self.cells(table)
-        rows_of: dict[bytes, list[int]] = {}
-        for row, cell in enumerate(cells):
-            rows_of.setdefault(digest(cell), []).append(row)
+        rows_of = rows_by_digest(cells)
         vectors = np.empty((len(table), 0), np.float32)
         remarks: Counter[str] = Counter()
         for key, stored, remark in self._encoded(table, cells, rows_of, compute):
@@ -86,7 +93,8 @@ class PretrainedBackbone(Backbone):
                 vectors = np.empty((len(table), len(vector)), np.float32)
             vectors[rows_of[key]] = vector
             remarks[remark] += len(rows_of[key])
-        self._report(remarks, len(table))
+        if not rows_of.keys() <= self._tuned_on.keys():
+            self._report(remarks, len(table))
         return vectors
 
     def state(self) -> State:
@@ -101,14 +109,22 @@ class PretrainedBackbone(Backbone):
     def restore(self, state: State) -> None:
         self.column, self._weights, self._loaded = state.settings["column"], state.tensors, None
 
+    def fingerprint(self, table: Table, columns: Sequence[str]) -> str:
+        """By the files' content, so that it changes when one is replaced under its old name."""
+        return hashlib.sha256(b"".join(map(digest, self.cells(table)))).hexdigest()
+
     def is_tuned(self) -> bool:
         return self.options.finetune
 
     def tuning(self, table: Table, compute: Compute) -> Tuning:
         tuned, cells = copy.copy(self), self.cells(table)
-        seen = tuned._survey(table, cells, [[row] for row in range(len(table))])
-        self._report(Counter(remark for _, remark in seen), len(table))
-        sizes = np.array([size for size, _ in seen])
+        rows_of = rows_by_digest(cells)
+        tuned._tuned_on = dict(zip(rows_of, tuned._survey(table, cells, list(rows_of.values())), strict=True))
+        sizes, remarks = np.empty(len(table), int), Counter[str]()
+        for key, (size, remark) in tuned._tuned_on.items():
+            sizes[rows_of[key]] = size
+            remarks[remark] += len(rows_of[key])
+        self._report(remarks, len(table))
         module = tuned._module(compute)
         with torch.no_grad():
             width = tuned._forward(tuned.collate([cells[0]]), compute).shape[1]
@@ -118,7 +134,7 @@ class PretrainedBackbone(Backbone):
     def __getstate__(self) -> dict[str, Any]:
         """A copy, such as the one sent to a sweep's worker, loads the model for itself."""
         weights = self.state().tensors if self._loaded else self._weights
-        return self.__dict__ | {"_loaded": None, "_weights": weights}
+        return self.__dict__ | {"_loaded": None, "_tuned_on": {}, "_weights": weights}
 
     def _encoded(
         self, table: Table, cells: Sequence[Any], rows_of: dict[bytes, list[int]], compute: Compute
@@ -150,8 +166,10 @@ class PretrainedBackbone(Backbone):
         """Rows share a batch only with rows of the very same size, so there is no padding to depend on."""
         if not rows_of:
             return
-        keys, rows = list(rows_of), list(rows_of.values())
-        seen = self._survey(table, cells, rows)
+        keys = sorted(rows_of)  # The same rows in another order make the same batches, and round alike.
+        rows = [rows_of[key] for key in keys]
+        known = rows_of.keys() <= self._tuned_on.keys()
+        seen = [self._tuned_on[key] for key in keys] if known else self._survey(table, cells, rows)
         batches = by_size(np.array([size for size, _ in seen]), _POSITIONS.get(compute.device.type, 2048))
         collated = ahead(
             lambda batch: self.collate([cells[rows[n][0]] for n in batch]), batches, self.threads
@@ -173,6 +191,7 @@ class PretrainedBackbone(Backbone):
 
     def _survey(self, table: Table, cells: Sequence[Any], rows: Sequence[list[int]]) -> list[Seen]:
         """Inspect the first of each list of equal rows, so that all faults show before the slow work."""
+        self.prepare()
         seen: list[Seen] = []
         faults: dict[int, str] = {}
 
@@ -210,7 +229,7 @@ class PretrainedBackbone(Backbone):
         if module.training != training:
             module.train(training)
         with compute.autocast():
-            return module({n: v.to(compute.device) if torch.is_tensor(v) else v for n, v in inputs.items()})
+            return module(moved(inputs, compute.device))
 
     def _module(self, compute: Compute) -> Pooled:
         if not self._loaded or self._loaded[0] != compute:

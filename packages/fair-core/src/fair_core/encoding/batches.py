@@ -1,11 +1,12 @@
 """Which rows go through an encoder together, and their preparation in the background."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import torch
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -41,3 +42,12 @@ def ahead(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> I
             yield started.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def moved(batch: Any, device: torch.device) -> Any:
+    """A tensor, or the tensors in a mapping or a list, on `device`."""
+    if isinstance(batch, list):
+        return [moved(value, device) for value in batch]
+    if isinstance(batch, Mapping):
+        return {name: moved(value, device) for name, value in batch.items()}
+    return batch.to(device) if torch.is_tensor(batch) else batch

@@ -8,12 +8,13 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from fair_core.errors import FairError, suggest
 from fair_core.files import cache_folder
 from fair_core.messages import note
 
@@ -27,13 +28,17 @@ _SCHEMA = """
 """
 
 
+def vector_folder() -> Path:
+    return cache_folder("vectors")
+
+
 class VectorCache:
     """A cache that cannot be read or written costs time and a note, never the run."""
 
     def __init__(self, model: str, settings: Mapping[str, Any]) -> None:
         """`settings` holds all that the vectors depend on. `model` is only shown by `fair cache`."""
         key = hashlib.sha256(json.dumps([_FORMAT, settings], sort_keys=True).encode()).hexdigest()[:24]
-        self.path = cache_folder("vectors") / f"{key}.sqlite"
+        self.path = vector_folder() / f"{key}.sqlite"
         self._about = json.dumps({"model": model, **settings})
 
     def read(self, digests: Sequence[bytes]) -> Iterator[Row]:
@@ -90,24 +95,47 @@ class VectorCache:
 
 @dataclass(frozen=True)
 class CacheEntry:
-    """The vectors of one model and setting. A damaged entry has no `about` and no `rows`."""
+    """The vectors of one model and setting. A damaged entry, or a checkpoint, has no `model`."""
 
     path: Path
     size: int
-    rows: int | None = None
-    about: Mapping[str, Any] | None = None
+    rows: int = 0
+    model: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return self.model or ("(unfinished fine-tuning)" if self.path.suffix == ".pt" else "(damaged)")
+
+    def describe(self) -> str:
+        """The settings in a line, with the weights' commit or hash cut short."""
+        shown = {name: value for name, value in self.settings.items() if value is not None}
+        if "weights" in shown:
+            shown["weights"] = shown["weights"].rpartition("@")[2].removeprefix("sha256-")[:7]
+        return " ".join(f"{name}={value}" for name, value in shown.items())
 
     def remove(self) -> None:
-        for path in self.path.parent.glob(f"{self.path.stem}.*"):  # With its journal and its locks.
-            path.unlink(missing_ok=True)
+        try:
+            for path in self.path.parent.glob(f"{self.path.stem}.*"):  # With its journal and its locks.
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            raise FairError(f"Cannot delete {self.path}: {error.strerror}. Check who owns it.") from error
 
 
-def cache_entries() -> list[CacheEntry]:
+def cache_entries(model: str | None = None) -> list[CacheEntry]:
+    """Every entry, or those of `model`, which must have some."""
     entries = []
-    for path in sorted(cache_folder("vectors").glob(f"{'[0-9a-f]' * 24}.sqlite")):
+    for path in sorted(vector_folder().glob(f"{'[0-9a-f]' * 24}.sqlite")):
         entry = CacheEntry(path, path.stat().st_size)
         with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(path, timeout=60)) as database:
             [(rows, about)] = database.execute("SELECT (SELECT count(*) FROM vectors), json FROM about")
-            entry = CacheEntry(path, entry.size, rows, json.loads(about))
+            settings = json.loads(about)
+            entry = CacheEntry(path, entry.size, rows, settings.pop("model"), settings)
         entries.append(entry)
-    return entries
+    if model is None:
+        checkpoints = sorted(cache_folder("checkpoints").glob(f"{'[0-9a-f]' * 32}.pt"))
+        return entries + [CacheEntry(path, path.stat().st_size) for path in checkpoints]
+    if chosen := [entry for entry in entries if entry.model in (model, str(Path(model).resolve()))]:
+        return chosen
+    known = sorted({entry.model for entry in entries if entry.model})
+    raise FairError(f"The cache has no vectors of {model!r}. {suggest(model, known, 'Cached models')}")

@@ -57,6 +57,13 @@ def digest(cell: Any) -> bytes:
     return hashlib.sha256(cell).digest() if isinstance(cell, bytes) else b""
 
 
+def rows_by_digest(cells: Sequence[Any]) -> dict[bytes, list[int]]:
+    rows_of: dict[bytes, list[int]] = {}
+    for row, cell in enumerate(cells):
+        rows_of.setdefault(digest(cell), []).append(row)
+    return rows_of
+
+
 def refuse_unreadable(table: Table, column: str, faults: Mapping[int, str]) -> None:
     """Raise one error that lists `faults`, which are keyed by row."""
     if faults:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from fair_core.encoding.options import PretrainedOptions
 from fair_core.errors import FairError
@@ -17,6 +18,17 @@ class _FastLinear(nn.Linear):
         if torch.is_autocast_enabled(input.device.type):
             rows = rows.to(torch.get_autocast_dtype(input.device.type))
         return linear(rows, self.weight, self.bias).unflatten(0, input.shape[:-1])
+
+
+def keep_exact(part: nn.Module) -> None:
+    """Run `part` of an encoder in fp32 whatever the run's precision, where bf16 rounding would spoil it."""
+    forward = part.forward
+
+    def exactly(input: Tensor) -> Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return forward(input.float())
+
+    vars(part).update(forward=exactly, is_exact=True)
 
 
 class _Reached(Exception):
@@ -43,6 +55,7 @@ class Pooled(nn.Module):
 
     def __init__(self, encoder: nn.Module, options: PretrainedOptions) -> None:
         super().__init__()
+        fixed = [parameter for parameter in encoder.parameters() if not parameter.requires_grad]
         self.encoder, self.pooling = encoder.requires_grad_(False), options.pooling
         for module in encoder.modules():
             if type(module) is nn.Linear:
@@ -64,6 +77,8 @@ class Pooled(nn.Module):
             if options.top_layers:
                 trained = layers[-options.top_layers :]
         trained.requires_grad_(options.finetune)
+        for parameter in fixed:
+            parameter.requires_grad_(False)
         self._trained = [trained]  # In a list, so that it is not registered twice.
         self.eval()
 
@@ -77,8 +92,12 @@ class Pooled(nn.Module):
 
     def place(self, compute: Compute) -> Self:
         """Move to the device. Frozen matrices are cast once, as autocast would cast them at each call."""
-        for module in self.modules():
-            if type(module) in (_FastLinear, nn.Conv1d, nn.Conv2d) and not module.weight.requires_grad:
+        exact = {inner for part in self.modules() if hasattr(part, "is_exact") for inner in part.modules()}
+        for module in list(self.modules()):
+            frozen = not any(parameter.requires_grad for parameter in module.parameters())
+            if frozen and parametrize.is_parametrized(module, "weight"):
+                parametrize.remove_parametrizations(module, "weight")
+            if frozen and type(module) in (_FastLinear, nn.Conv1d, nn.Conv2d) and module not in exact:
                 module.to(compute.dtype)
             if type(module) is nn.Conv2d:
                 module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
