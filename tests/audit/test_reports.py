@@ -216,3 +216,8 @@ def test_any_test_is_answered_or_refused(tenth, test):
     else:
         assert re.search("[<>]", test)
         assert len(answer) <= 1
+
+
+def test_a_pipe_with_a_legacy_encoding_gets_the_report(fair_process, loans, tmp_path):
+    loans.to_csv(tmp_path / "loans.csv")
+    assert "Female is flagged" in fair_process("audit", *SCORED, env={"PYTHONIOENCODING": "cp1252"}).stdout

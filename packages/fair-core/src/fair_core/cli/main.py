@@ -1,6 +1,8 @@
 """The `fair` command. Its subcommands are plugins, imported only when they are named or listed."""
 
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -65,3 +67,5 @@ class Commands(click.Group):
 @click.version_option(package_name="fair-core", prog_name="fair")
 def main() -> None:
     """Measure a classifier's unfairness, reduce it, and see what that costs."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows could not otherwise carry × or ≥.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
