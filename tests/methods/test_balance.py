@@ -40,6 +40,13 @@ def test_down_sampling_repeats_no_row_and_draws_anew():
     assert set(first.rows) != set(second.rows)
 
 
+def test_a_head_that_is_fitted_on_one_draw_keeps_every_row():
+    task = task_of(SIZES, redraws=False)
+    sample = sampled(CB(), task)
+    assert len(set(sample.rows)) == 600
+    np.testing.assert_allclose(mass_of(sample, task)[:, :-1], [[200, 200], [100, 100]])
+
+
 def test_resampling_visits_a_cells_rows_evenly():
     task = task_of(SIZES)
     visits = np.bincount(sampled(BTEO(), task).rows, minlength=600)

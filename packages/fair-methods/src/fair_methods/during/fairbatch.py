@@ -16,7 +16,7 @@ from fair_methods.criterion import Criterion
 
 
 class Options(BaseOptions):
-    strength: float = Field(0.1, ge=0, le=1, description="How far a share moves each epoch, α. 0 is off.")
+    strength: float = Field(0.2, ge=0, le=1, description="How far a share moves each epoch, α. 0 is off.")
     floor: float = Field(0.01, gt=0, le=0.5, description="The share below which no group is pushed.")
 
 

@@ -16,7 +16,7 @@ from fair_methods.criterion import Scope
 
 
 class Options(BaseOptions):
-    strength: float = Field(3.0, ge=0, description="The weight of the contrastive terms, λ. 0 is off.")
+    strength: float = Field(5.0, ge=0, description="The weight of the contrastive terms, λ. 0 is off.")
     temperature: float = Field(0.1, ge=1e-3, description="Divides the similarities, τ.")
     within_class: bool = Field(
         True, description="Take the group term within each class. Demographic parity never does."

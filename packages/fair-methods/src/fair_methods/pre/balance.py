@@ -18,7 +18,7 @@ class Options(BaseOptions):
         "auto",
         description="Change the rows' weights, draw rows anew each epoch, or only drop rows. auto is the "
         f"method's own mode, but reweights where a cell has under {SMALL_CELL} rows, counting it as "
-        f"{SMALL_CELL}, or where groups are unknown.",
+        f"{SMALL_CELL}, where groups are unknown, or where the head is fitted on one draw.",
     )
 
 
@@ -50,7 +50,7 @@ class _Balance(Method):
         if self.options.strength == 0:
             return None
         cells = Cells(task)
-        mode, inflation = self._plan(cells)
+        mode, inflation = self._plan(cells, task)
         mass = cells.total(sample.rows, sample.weights)
         factors = carry(balance(impute(mass), self.target, inflation), mass)
         if mode == "downsample":
@@ -59,18 +59,20 @@ class _Balance(Method):
         factors = 1 + self.options.strength * (factors - 1)
         return cells.reweight(sample, factors) if mode == "reweight" else cells.draw(sample, factors, rng)
 
-    def _plan(self, cells: Cells) -> tuple[Mode, np.ndarray | float]:
+    def _plan(self, cells: Cells, task: Task) -> tuple[Mode, np.ndarray | float]:
         """The mode, and how many times its size each unit counts as."""
         if self.options.mode != "auto":
             return self.options.mode, 1.0
-        inflation = divide(np.array(SMALL_CELL), pool(cells.sizes[:, :-1], self.target)).clip(min=1)
+        inflation = divide(np.array(SMALL_CELL), pool(impute(cells.sizes), self.target)).clip(min=1)
         small = bool((inflation > 1).any())
         if small:
             note(
                 f"{self.name} reweights, and balances only in part the cells with under {SMALL_CELL} train "
                 f"rows. To balance them in full, use --set {self.name}.mode={self.usual_mode}."
             )
-        return "reweight" if small or cells.sizes[:, -1].any() else self.usual_mode, inflation
+        # Drawing would all but drop the rows of unknown group, and a single draw would drop rows for good.
+        draws = task.redraws and not small and not cells.sizes[:, -1].any()
+        return self.usual_mode if draws else "reweight", inflation
 
 
 class BD(_Balance):
