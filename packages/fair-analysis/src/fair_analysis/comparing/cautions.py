@@ -21,7 +21,8 @@ def unmet_error(selection: Selection) -> FairError:
             )
     cure = "Lower the floor" if selection.rule.floors else "Choose another rule"
     return FairError(
-        f"No setting meets {demand(selection.rule)} on dev.{''.join(reach)} {cure}, or try other methods and strengths."
+        f"No setting meets {demand(selection.rule)} on dev.{''.join(reach)} "
+        f"{cure}, or try other methods and strengths."
     )
 
 

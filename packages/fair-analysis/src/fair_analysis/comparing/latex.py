@@ -65,7 +65,7 @@ def to_latex(comparison: Comparison) -> str:
         *(f"% {visible(note)}" for note in comparison.notes),
         r"\begin{table}",
         r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        r"\begin{tabular}{@{}lp{0.22\linewidth}rrrrr@{}}",
+        r"\begin{tabular}{@{}lp{0.205\linewidth}rrrrr@{}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
         rf"\caption{{{latex_text(caption(comparison))}}}",

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fair_analysis.comparing.trials import STANDARD, Label
@@ -14,19 +14,21 @@ _NO_SETTING = {"seed", "train.threads", "train.device", "data.source", "data.dev
 _NO_SETTING |= {"methods", "head.model"}
 
 
-def given_config(run: Run) -> dict[str, Any]:
+def _given_config(run: Run) -> dict[str, Any]:
     """The run's config or, where a recipe searched for it, the recipe's."""
     return run.record["recipe"]["config"] if "recipe" in run.record else run.config
 
 
 def labels_of(runs: Sequence[Run]) -> list[Label]:
     """A setting names its methods' strengths, and each key that has more than one value among `runs`."""
-    flat = [_flattened(given_config(run)) for run in runs]
-    values: dict[str, set[str]] = defaultdict(set)
-    for key, text in {item for settings in flat for item in settings.items()}:
-        values[key].add(text)
-    varying = {key for key, texts in values.items() if len(texts) > 1}
-
+    flat = [_flattened(_given_config(run)) for run in runs]
+    # A recipe's config is as it was given, with no default filled in, so it is held against its own kind.
+    varying = {
+        searched: _varying(
+            f for f, run in zip(flat, runs, strict=True) if searched == ("recipe" in run.record)
+        )
+        for searched in (False, True)
+    }
     methods = [_methods(run) for run in runs]
     strengths: dict[tuple[tuple[str, ...], str], set[str]] = defaultdict(set)
     for names, settings in zip(methods, flat, strict=True):
@@ -35,10 +37,10 @@ def labels_of(runs: Sequence[Run]) -> list[Label]:
 
     labels = []
     for run, names, settings in zip(runs, methods, flat, strict=True):
-        config, keys = given_config(run), _strength_keys(names, settings)
+        config, keys = _given_config(run), _strength_keys(names, settings)
         head = config["head"]["model"]
         method = "+".join(names if head == "mlp" else (head, *names)) or STANDARD
-        shown = sorted(settings.keys() & varying - set(keys))
+        shown = sorted(settings.keys() & varying["recipe" in run.record] - set(keys))
         setting = " ".join(f"{key}={settings[key]}" for key in (*keys, *shown))
         swept = max(keys, key=lambda key: len(strengths[names, key]), default="")
         labels.append(Label(method, setting, not names, number(settings.get(swept, "")), swept))
@@ -52,9 +54,14 @@ def number(text: str) -> float:
         return math.nan
 
 
+def _varying(configs: Iterable[Mapping[str, str]]) -> set[str]:
+    values = Counter(key for key, _ in {item for settings in configs for item in settings.items()})
+    return {key for key, count in values.items() if count > 1}
+
+
 def _methods(run: Run) -> tuple[str, ...]:
-    implied = () if "recipe" in run.record else run.record.get("implied", ())
-    return tuple(name for name in given_config(run)["methods"] if name not in implied)
+    implied = () if "recipe" in run.record else run.record["implied"]
+    return tuple(name for name in _given_config(run)["methods"] if name not in implied)
 
 
 def _strength_keys(methods: Sequence[str], settings: Mapping[str, str]) -> list[str]:

@@ -15,7 +15,7 @@ from fair_analysis.comparing.fronts import front
 from fair_analysis.comparing.looks import looks
 from fair_analysis.comparing.rules import PARETO
 from fair_analysis.comparing.selecting import Curve, Model, Setting
-from fair_analysis.comparing.trials import FIGURES, GUARDED
+from fair_analysis.comparing.trials import AXES, FIGURES, GUARDED
 from fair_analysis.formats import templates, visible
 from fair_core.metrics import jsonable
 
@@ -40,9 +40,9 @@ def _render(comparison: Comparison, template: str, **more: object) -> str:
 
 def to_fragment(comparison: Comparison) -> str:
     """With no script, which notebooks do not run."""
-    from fair_analysis.comparing.plots import image, tradeoff
+    from fair_analysis.comparing.plots.style import image
 
-    plot = base64.b64encode(image(tradeoff(comparison), "png", dpi=130)).decode()
+    plot = base64.b64encode(image(comparison.plot(), "png", dpi=130)).decode()
     return _render(comparison, "notebook.html", plot=plot)
 
 
@@ -101,7 +101,7 @@ def _seed(model: Model, metrics: Sequence[str]) -> dict[str, Any]:
         deployment = Deployment.of(trial, entry, metrics)
         return {
             "dev": {name: trial.dev[name][entry] for name in FIGURES},
-            "test": {name: trial.test[name][entry] for name in FIGURES[:2]},
+            "test": {name: trial.test[name][entry] for name in AXES},
             "recall": trial.dev[GUARDED][entry] if GUARDED in trial.dev else np.nan,
             "deploy": list(map(visible, wording.deploying(deployment))) if deployment else [],
         }

@@ -22,7 +22,7 @@ def _config(comparison: Comparison, path: Path) -> str:
 
 
 def _plot(comparison: Comparison, path: Path) -> bytes:
-    from fair_analysis.comparing.plots import image
+    from fair_analysis.comparing.plots.style import image
 
     figure = comparison.plot_strength() if path.stem.lower().endswith("strength") else comparison.plot()
     return image(figure, path.suffix.lower()[1:])

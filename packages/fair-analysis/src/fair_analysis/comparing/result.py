@@ -17,7 +17,7 @@ from rich.text import Text
 from fair_analysis.comparing import page, reports, tables, wording
 from fair_analysis.comparing.deployment import Deployment
 from fair_analysis.comparing.selecting import Curve, Model, Selection, Setting
-from fair_analysis.comparing.trials import FIGURES, GUARDED
+from fair_analysis.comparing.trials import AXES, FIGURES, GUARDED
 from fair_analysis.formats import visible, write_report, writer_for
 from fair_core.cli import console
 from fair_core.metrics import jsonable
@@ -72,7 +72,7 @@ class Comparison:
         """What `fair compare --json` prints. The row that `deployment` belongs to has it under "deploy"."""
         records = self.table.to_dict("records")
         if deployment := self.deployment:
-            keys = ("seed", "selected", "dev", "test", "command")
+            keys = ("seed", "selected", "dev", "test", "command", "exact")
             records[self.selection.rows.index(self.selection.best)]["deploy"] = {  # type: ignore[arg-type]
                 "run": str(deployment.folder) if deployment.folder else None,
                 **{key: getattr(deployment, key) for key in keys},
@@ -89,15 +89,15 @@ class Comparison:
 
     def plot(self) -> Figure:
         """The trade-off: each method's Pareto front and chosen setting, and the utopia point."""
-        from fair_analysis.comparing.plots import tradeoff
+        from fair_analysis.comparing.plots.tradeoff import tradeoff
 
-        return tradeoff(self)
+        return tradeoff(self.selection, self.metrics)
 
     def plot_strength(self) -> Figure:
         """Each method's performance and fairness against its strength."""
-        from fair_analysis.comparing.plots import strengths
+        from fair_analysis.comparing.plots.strength import strengths
 
-        return strengths(self)
+        return strengths(self.selection, self.metrics)
 
     def show(self) -> None:
         """Print the table and the verdict."""
@@ -142,7 +142,7 @@ def _model_row(model: Model) -> dict[str, Any]:
     trial = model.trial
     row: dict[str, Any] = {"method": trial.label.method, "setting": trial.label.setting, "seed": trial.seed}
     for split, figures in (("dev", model.dev), ("test", model.test)):
-        row |= {f"{split}_{name}": figures[name] for name in ("performance", "fairness")}
+        row |= {f"{split}_{name}": figures[name] for name in AXES}
     if GUARDED in model.dev:
         row |= {f"dev_{GUARDED}": model.dev[GUARDED], "chance": trial.chance}
     if run := trial.run:

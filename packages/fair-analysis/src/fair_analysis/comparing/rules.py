@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from fair_analysis.comparing.trials import AXES
 from fair_core import FairError, Run, Selector, load_plugin, note, plugin_names, suggest
 
 PARETO = "pareto"
 BUILT_IN = ("dto", "performance", "fairness")  # These read only performance, fairness and DTO.
-FLOORS = ("performance", "fairness")
 MARGIN = 1e-12  # As in the core's rules: it keeps 1 - 0.07 from missing a floor of 0.93.
 
 
@@ -35,7 +35,7 @@ def rule_for(select: str | Selector | None, floors: Mapping[str, float | None], 
     else:
         name, options = _own_rule(runs) if select is None else ("dto" if select == PARETO else select, {})
         selector = _installed(name, options)
-    own = {name: getattr(selector.options, f"min_{name}", None) for name in FLOORS}
+    own = {name: getattr(selector.options, f"min_{name}", None) for name in AXES}
     # A selector is handed only candidates that clear the floors, so they hold for a rule that knows none.
     replaced = {f"min_{name}": floor for name, floor in given.items() if own[name] is not None}
     if replaced:

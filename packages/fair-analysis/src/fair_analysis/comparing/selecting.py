@@ -12,8 +12,8 @@ import numpy as np
 
 from fair_analysis.comparing.fronts import area, front
 from fair_analysis.comparing.rules import Rule
-from fair_analysis.comparing.trials import GUARDED, STANDARD, Label, Trial
-from fair_core import Chooser, FairError, eligible, load_plugin
+from fair_analysis.comparing.trials import AXES, GUARDED, STANDARD, Label, Trial
+from fair_core import Chooser, FairError, eligible, load_plugin, plugin_names
 
 Figures = Mapping[str, float]
 
@@ -47,7 +47,7 @@ class Setting:
     def test(self) -> Figures:
         """The means and their sample standard deviations. DTO is that of the means, as in the paper."""
         figures = {}
-        for name in ("performance", "fairness"):
+        for name in AXES:
             values = [model.test[name] for model in self.models]
             figures[name] = mean = fmean(values)
             squares = sum((value - mean) ** 2 for value in values)
@@ -66,7 +66,7 @@ class Curve:
 
     @cached_property
     def area(self) -> float:
-        return area(*(np.array([s.test[name] for s in self.front]) for name in ("performance", "fairness")))
+        return area(*(np.array([s.test[name] for s in self.front]) for name in AXES))
 
 
 class _Judged(Protocol):
@@ -81,7 +81,7 @@ Item = TypeVar("Item")
 
 
 class Selection:
-    """`curves` has the methods from the best to the worst on dev, and last those that do not meet the rule."""
+    """`curves` has the methods from best to worst on dev, and last those that do not meet the rule."""
 
     def __init__(self, trials: Sequence[Trial], rule: Rule) -> None:
         self.rule = rule
@@ -120,7 +120,15 @@ class Selection:
 
     def _position(self, candidates: Sequence[Figures]) -> int | None:
         cleared = np.array([self.rule.clears(dev) for dev in candidates]) if self.rule.floors else None
-        return self._chooser.choose(candidates, cleared)
+        try:
+            return self._chooser.choose(candidates, cleared)
+        except KeyError as error:
+            if all(error.args[0] in dev for dev in candidates) or error.args[0] not in plugin_names("metric"):
+                raise
+            raise FairError(
+                f"The rule {self.rule.selector.name} reads {error.args[0]}, which some of these results do not "
+                "hold. Choose another rule with --select."
+            ) from error
 
     def _guarded(self, recall: np.ndarray | float, trial: Trial) -> np.ndarray:
         return eligible(recall, self._reference, trial.chance, trial.guard) | np.isnan(recall)
@@ -143,18 +151,19 @@ class Selection:
         first, seeds = trials[0], [trial.seed for trial in trials]
         if len(set(seeds)) < len(seeds):
             raise FairError(
-                f"Seed {max(seeds, key=seeds.count)} of {first.label.method} ({first.label.setting}) occurs more "
-                "than once. Give each run one row, and compare each data set apart."
+                f"Seed {max(seeds, key=seeds.count)} of {first.label.method} ({first.label.setting}) "
+                "occurs more than once. Give each run one row, and compare each data set apart."
             )
         models = [self._model(trial) for trial in trials]
-        dev = {name: fmean(model.dev.get(name, math.nan) for model in models) for name in first.dev}
+        # Rounded, so that equal means tie whatever their terms, and the rule's second figure decides.
+        dev = {name: round(fmean(m.dev.get(name, math.nan) for m in models), 12) for name in first.dev}
         gain = first.guard * (self._reference - first.chance)
         bar = first.chance + gain if gain > 0 else math.nan
         return Setting(first.label, models, dev, bar, bool(self._guarded(dev.get(GUARDED, math.nan), first)))
 
     def _curve(self, settings: Sequence[Setting]) -> Curve:
         placed = [s for s in settings if s.eligible and not math.isnan(s.dev["dto"])]
-        positions = front(*(np.array([s.dev[name] for s in placed]) for name in ("performance", "fairness")))
+        positions = front(*(np.array([s.dev[name] for s in placed]) for name in AXES))
         on_front = [placed[position] for position in positions]
         chosen = self.choose(on_front if self.rule.pareto else settings)
         return Curve(settings[0].label.method, settings, on_front, chosen)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fair_analysis.comparing.naming import labels_of
-from fair_analysis.comparing.trials import FIGURES, GUARDED, Label, Trial, with_dto
+from fair_analysis.comparing.trials import AXES, FIGURES, GUARDED, Label, Trial, with_dto
 from fair_core import FairError, Metric, Run, chance, eligible, note, plugin_names, progress
 from fair_core.metrics import REPORTED, Counts, MetricSettings, Scorer
 
@@ -32,7 +32,8 @@ def refuse_other_data(runs: Sequence[Run]) -> None:
         else:
             continue
         raise FairError(
-            f"{place(other)} and {place(run)} were run on different data: {cause}. Compare each data set apart."
+            f"{place(other)} and {place(run)} were run on different data: {cause}. "
+            "Compare each data set apart."
         )
 
 
@@ -57,6 +58,9 @@ class Measure:
     def __init__(
         self, runs: Sequence[Run], asked: Mapping[str, str | Metric | None], complete: bool = False
     ) -> None:
+        for key, metric in asked.items():
+            if not isinstance(metric, str | Metric | None):
+                raise FairError(f"{key} is a name or a fair_core.Metric, not {repr(metric)[:80]}.")
         self._objects = [metric for metric in asked.values() if isinstance(metric, Metric)]
         self._classes, self._complete = runs[0].classes, complete
         self.settings = {key: getattr(metric, "name", metric) for key, metric in asked.items() if metric}
@@ -106,12 +110,12 @@ class Measure:
         return {name for name, m in metrics if name == GUARDED or not m.from_counts()}
 
     def partly_stored(self, run: Run) -> list[str]:
-        """Those of performance and fairness that need the rows, and that the run kept for its own model only."""
+        """Which of performance and fairness need the rows, and were not computed for each entry."""
         own = run.config["metrics"]
         tracked = {own["performance"], own["fairness"], *own["extra"]}
         return [
             figure
-            for figure in ("performance", "fairness")
+            for figure in AXES
             if (name := self.settings[figure]) not in tracked and not self.scorer.metrics[name].from_counts()
         ]
 

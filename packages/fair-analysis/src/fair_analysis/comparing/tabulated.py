@@ -24,8 +24,8 @@ def trials_of(source: Path | pd.DataFrame) -> list[Trial]:
     table = read_table(source)
     if missing := [column for column in _NEEDED if column not in table]:
         raise FairError(
-            f"{name} is not a table of results: it has no {listing(missing)}. It needs a row for each run, with "
-            f"{listing(_NEEDED)}, and may have setting and seed."
+            f"{name} is not a table of results: it has no {listing(missing)}. "
+            f"It needs a row for each run, with {listing(_NEEDED)}, and may have setting and seed."
         )
     dev, test = (
         with_dto(_fractions(table, f"{split}_performance"), _fractions(table, f"{split}_fairness"))
@@ -64,7 +64,8 @@ def _fractions(table: Table, column: str) -> np.ndarray:
     lowest = -math.inf if column.endswith("fairness") else 0  # fairlib's form of a gap can pass 1.
     if len(wrong := np.flatnonzero((values > 1 + 1e-9) | (values < lowest) | np.isinf(values))):
         raise FairError(
-            f"{column} is {values[wrong[0]]:g} in {table.where(wrong[0])}. Give fractions from 0 to 1, not percentages."
+            f"{column} is {values[wrong[0]]:g} in {table.where(wrong[0])}. "
+            "Give fractions from 0 to 1, not percentages."
         )
     return values
 
@@ -79,7 +80,7 @@ def _seeds(table: Table, labels: Sequence[Label]) -> list[int]:
 
 
 def _labels(methods: Sequence[str], settings: Sequence[str]) -> list[Label]:
-    """A method's strength is the number in its `key=value` settings that is called so, or that varies most."""
+    """A method's strength is the number in its `key=value` settings that is so named, or varies most."""
     numbers = {
         setting: {key: n for key, text in _ASSIGNMENT.findall(setting) if math.isfinite(n := number(text))}
         for setting in dict.fromkeys(settings)

@@ -9,7 +9,8 @@ import numpy as np
 from fair_core import Run
 
 STANDARD = "standard"
-FIGURES = ("performance", "fairness", "dto")
+AXES = ("performance", "fairness")
+FIGURES = (*AXES, "dto")
 GUARDED = "balanced_accuracy"  # The figure that the guard goes by.
 
 

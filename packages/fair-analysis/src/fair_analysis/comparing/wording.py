@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from fair_analysis.comparing.deployment import Deployment
-from fair_analysis.comparing.rules import FLOORS, MARGIN, Rule
+from fair_analysis.comparing.rules import MARGIN, Rule
 from fair_analysis.comparing.selecting import Setting
+from fair_analysis.comparing.trials import AXES
 
 if TYPE_CHECKING:
     from fair_analysis.comparing.result import Comparison
@@ -19,7 +20,8 @@ _AIMS = {"dto": "the lowest DTO", "performance": "the best performance", "fairne
 
 
 def percent(value: float) -> str:
-    return "undefined" if math.isnan(value) else f"{100 * value:.2f}"
+    """A half rounds up, whichever side of it the float has fallen."""
+    return "undefined" if math.isnan(value) else f"{100 * value + 1e-9:.2f}"
 
 
 def short(setting: str) -> str:
@@ -51,17 +53,15 @@ def axis_names(metrics: Mapping[str, str]) -> dict[str, str]:
 def caption(comparison: Comparison) -> str:
     rule, metrics = comparison.selection.rule, comparison.metrics
     aim = _AIMS.get(rule.selector.name, f"the rule {rule.selector.name}")
-    chosen = (
-        "Each method's Pareto front on dev"
-        if rule.pareto
-        else f"Each method's setting is chosen on dev, by {aim}"
-    )
-    measured = f" Performance is {metrics['performance']}, and fairness goes by {metrics['fairness']}."
-    return (
-        f"{chosen}{f', with {_floors(rule)}' if rule.floors else ''}. Test figures in percent, as mean ± standard "
-        f"deviation over seeds.{measured if metrics['fairness'] else ''} DTO is the distance from perfect, and "
-        "area is that under the method's trade-off curve."
-    )
+    chosen = "Each method's Pareto front on dev" if rule.pareto else f"Chosen and ranked on dev, by {aim}"
+    measured = f"Performance is {metrics['performance']}, and fairness goes by {metrics['fairness']}."
+    sentences = [
+        f"{chosen}, with {_floors(rule)}." if rule.floors else f"{chosen}.",
+        "Test figures in percent, as mean ± standard deviation over seeds.",
+        *[measured] * bool(metrics["fairness"]),
+        "DTO is the distance from perfect, and area is that under the method's trade-off curve.",
+    ]
+    return " ".join(sentences)
 
 
 def verdict(comparison: Comparison) -> Iterator[str]:
@@ -88,12 +88,13 @@ def deploying(deployment: Deployment) -> Iterator[str]:
     stages = ", ".join(
         name if stage == "train" else f"{stage}: {name}" for stage, name in deployment.selected.items()
     )
-    figures = " and ".join(f"{name} {percent(deployment.test[name])}" for name in FLOORS)
+    figures = " and ".join(f"{name} {percent(deployment.test[name])}" for name in AXES)
     model = f"seed {deployment.seed}, {stages}, with test {figures}"
     if deployment.run:
         yield f"Deploy {deployment.folder or 'comparison.deployment.run'}: {model}."
     else:
-        yield f"Deploy {model}. That model was not saved. To train it:"
+        rough = "" if deployment.exact else ", and was scored in bf16, so a few rows may come out otherwise"
+        yield f"Deploy {model}. That model was not saved{rough}. To train it:"
         yield deployment.command or 'comparison.save("deploy.yaml") writes its config.'
 
 

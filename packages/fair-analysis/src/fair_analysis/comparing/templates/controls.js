@@ -13,7 +13,7 @@ function render() {
   verdict.replaceChildren(...(asWritten ? written.verdict : verdictLines(selection, question.floors).map(paragraph)));
   document.querySelector("tbody").replaceChildren(...selection.rows.map((row) => tableRow(row, selection.best)));
   const unchanged = written.caption.slice(written.caption.indexOf("Test figures"));
-  caption.textContent = question.given ? written.caption : `Chosen on dev, by the rule and floors above. ${unchanged}`;
+  caption.textContent = question.given ? written.caption : `Chosen and ranked on dev, by the rule and floors above. ${unchanged}`;
   notes.replaceChildren(...(question.given ? [] : noteLines(selection)).map((text) => element("li", {}, text)));
   written.notes?.classList.toggle("earlier", !question.given);
   for (const name of FIGURES) {
@@ -59,7 +59,7 @@ byId("rule").onchange = ({ target }) => {
 };
 
 study.methods.forEach((method, position) => {
-  const box = element("input", { type: "checkbox", value: method.name });
+  const box = element("input", { type: "checkbox", ariaLabel: method.name });
   box.onchange = () => {
     hidden[box.checked ? "delete" : "add"](method);
     render();

@@ -20,7 +20,7 @@ function hover(setting) {
   return [...lines, `seeds: ${setting.models.length}`, setting.eligible ? "" : "not eligible"].filter(Boolean).join("<br>");
 }
 
-function drawTradeoff(target, study, { curves, best }, floors, split) {
+function drawTradeoff(target, study, { curves, best, baseline }, floors, split) {
   const points = (settings, more) => ({
     x: column(settings, split, "performance"),
     y: column(settings, split, "fairness"),
@@ -34,6 +34,7 @@ function drawTradeoff(target, study, { curves, best }, floors, split) {
     points(front, { mode: "lines+markers", opacity: 0.55, marker: marker(method, 5), line: { width: 1.2, color: method.colour } }),
   );
   const chosen = curves
+    .map(({ method, chosen }) => ({ method, chosen: method === baseline?.method ? baseline : chosen }))
     .filter((curve) => curve.chosen)
     .map(({ method, chosen }) =>
       points([chosen], {

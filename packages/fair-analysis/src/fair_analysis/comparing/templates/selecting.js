@@ -44,6 +44,7 @@ function scored(method, setting, question) {
       figures[`${name}_std`] = deviation(values);
     }
   }
+  for (const name of [...FIGURES, "dto"]) dev[name] = Number(dev[name].toFixed(12));
   test.dto = Math.hypot(1 - test.performance, 1 - test.fairness);
   const eligible = !(mean(models.map((model) => model.recall)) < setting.bar - MARGIN);
   return { ...setting, method, models, dev, test, eligible };

@@ -1,5 +1,5 @@
 // The words and the table, once a control has moved. Names reach the page only as text nodes.
-const percent = (value) => (Number.isNaN(value) ? "undefined" : (100 * value).toFixed(2));
+const percent = (value) => (Number.isNaN(value) ? "undefined" : (100 * value + 1e-9).toFixed(2));
 const titled = (setting) => setting.method.name + (setting.name ? ` (${setting.name})` : "");
 
 function spread(figures, name) {
@@ -21,14 +21,26 @@ function change(name, best, baseline) {
   return `${name} ${after > before ? "rises" : "falls"} by ${points}`;
 }
 
+function cost(best, baseline) {
+  const names = FIGURES.toReversed();
+  const lines = [`Against ${baseline.method.name}, on test, ${names.map((n) => change(n, best, baseline)).join(" and ")}.`];
+  const unsure = names.filter((name) => {
+    const error = Math.hypot(...[best, baseline].map((s) => s.test[`${name}_std`] / Math.sqrt(s.models.length)));
+    const [before, after] = [baseline.test[name], best.test[name]];
+    return percent(before) !== percent(after) && Math.abs(after - before) < 2 * error;
+  });
+  if (Math.min(best.models.length, baseline.models.length) < 2) lines.push("One seed cannot tell such a change from luck.");
+  else if (unsure.length) lines.push(`The change in ${unsure.join(" and in ")} is within the noise between seeds.`);
+  return lines;
+}
+
 function verdictLines({ best, baseline, deployed, curves }, floors) {
   if (!curves.length) return ["No method is shown."];
   if (!best) return ["No setting meets these floors on dev.", "Lower one, or try other methods and strengths."];
   const lines = [`Use ${titled(best)}.`];
-  if (baseline && baseline !== best) {
-    const changes = ["fairness", "performance"].map((name) => change(name, best, baseline));
-    lines.push(`Against ${baseline.method.name}, on test, ${changes.join(" and ")}.`);
-  }
+  if (!baseline) lines.push("There is no Standard run here to measure its cost against.");
+  else if (baseline !== best) lines.push(...cost(best, baseline));
+  else if (curves.length > 1) lines.push("No debiasing method does better on dev.");
   for (const name of FIGURES.filter((name) => name in floors && !clears(best.test, { [name]: floors[name] }))) {
     lines.push(`It meets the ${name} floor on dev, but on test its ${name} is ${percent(best.test[name])}.`);
   }
