@@ -73,11 +73,21 @@ class Specs:
         """
 
 
+class _Manager(pluggy.PluginManager):
+    """Skips Python's own attributes, which are most of any object's. A sweep builds thousands of managers."""
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
+
+    def parse_hookspec_opts(self, module_or_class: Any, name: str) -> Any:
+        return None if name.startswith("__") else super().parse_hookspec_opts(module_or_class, name)
+
+
 class Hooks:
     """Calls the hooks of some plugins, one at a time, so that the caller can fold their answers."""
 
     def __init__(self, plugins: Iterable[Plugin]) -> None:
-        self._manager = pluggy.PluginManager("fair")
+        self._manager = _Manager("fair")
         self._manager.add_hookspecs(Specs)
         try:
             for plugin in plugins:

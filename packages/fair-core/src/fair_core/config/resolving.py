@@ -127,6 +127,8 @@ class Resolver:
         if not found:
             return None, settings
         defaults, data = nest(found.defaults), settings.get("data", {})
+        if (label := data.get("label")) and label != defaults.get("data", {}).get("label", label):
+            defaults = overlay(defaults, {"data": {"positive": None}})  # It is a class of the usual label.
         settings = overlay(defaults, settings)
         if ignored := defaults.get("data", {}).get("ignore"):  # Ignoring one more column must not free these.
             ignore = [*([] if data.get("inputs") else as_list(ignored)), *as_list(data.get("ignore") or [])]
