@@ -5,12 +5,12 @@ import socket
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import contextmanager
 from pathlib import Path
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from fair_analysis.sweeping.dispatch import Outcomes
 from fair_analysis.sweeping.local import sendable
@@ -18,6 +18,7 @@ from fair_analysis.sweeping.work import Outcome, Task, carry_out, died, failure_
 from fair_core import FairError, Prepared, note
 
 _PART_BYTES = 2**28  # Dask cannot send a plugin of 2 GiB.
+_LOOK_SECONDS = 2  # Between looks for workers that have joined.
 _opening = threading.Lock()
 
 
@@ -53,6 +54,7 @@ def connected(scheduler: str | Client) -> Iterator[Client]:
 def on_cluster(client: Client, data: Sequence[Prepared], study: Path, queue: deque[Task]) -> Outcomes:
     """Dask gives a lost worker's trial to another. One that kills several workers in turn has failed."""
     running: dict[Future, Task] = {}
+    executor = client.get_executor(pure=False)
     try:
         threads = client.nthreads().values()
         if not threads:
@@ -63,18 +65,17 @@ def on_cluster(client: Client, data: Sequence[Prepared], study: Path, queue: deq
             while queue or running:
                 room = 2 * max(1, len(client.nthreads())) - len(running)
                 for task in [queue.popleft() for _ in range(min(room, len(queue)))]:
-                    running[client.submit(_work, sendable(task), names, pure=False)] = task
-                with suppress(TimeoutError):  # Workers may have joined meanwhile.
-                    for future in wait(list(running), timeout=5, return_when="FIRST_COMPLETED").done:
-                        task = running.pop(future)
-                        yield task, _outcome(future, task)
+                    running[executor.submit(_work, sendable(task), names)] = task
+                for future in wait(running, _LOOK_SECONDS, FIRST_COMPLETED).done:
+                    task = running.pop(future)
+                    yield task, _outcome(future, task)
     except (OSError, CancelledError) as error:
         raise FairError(
             f"The Dask scheduler was lost ({error}). Start it again, and the sweep will go on from here."
         ) from error
     finally:
-        for future in running:
-            future.release()
+        if running and client.status == "running":
+            executor.shutdown(wait=False)
 
 
 @contextmanager
