@@ -48,6 +48,11 @@ def build(family):
             convolutions = {"conv_dim": [8] * 3, "conv_kernel": [10, 8, 8], "conv_stride": [5, 8, 8]}
             config = hf.HubertConfig(**SMALL, **convolutions, feat_extract_norm="layer")
             return hf.HubertModel(config), hf.Wav2Vec2FeatureExtractor(return_attention_mask=True)
+        case "w2v-bert":
+            return hf.Wav2Vec2BertModel(hf.Wav2Vec2BertConfig(**SMALL)), hf.SeamlessM4TFeatureExtractor()
+        case "ast":
+            config = hf.ASTConfig(**SMALL, max_length=32, num_mel_bins=32)
+            return hf.ASTModel(config), hf.ASTFeatureExtractor(max_length=32, num_mel_bins=32)
         case "whisper":
             heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2}
             tokens = dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 0)

@@ -13,7 +13,7 @@ from PIL import Image
 from fair_core import FairError, collect_notes, load_plugin
 from fair_core.encoding.batches import ahead, by_size
 
-FAMILIES = ["bert", "roberta", "t5", "resnet", "vit", "wav2vec2", "hubert", "whisper"]
+FAMILIES = ["bert", "roberta", "t5", "resnet", "vit", "wav2vec2", "hubert", "w2v-bert", "ast", "whisper"]
 
 
 def plain(model_name, cells, reads, layer=None):
@@ -36,6 +36,7 @@ def plain(model_name, cells, reads, layer=None):
                 processor(samples, sampling_rate=16000, return_tensors="pt"),
                 -(-len(samples) // 320),
             )
+            frames = frames if model.config.model_type == "whisper" else None
         with torch.no_grad():
             output = model(**inputs, output_hidden_states=True)
         states = (output.hidden_states[layer] if layer else output.last_hidden_state)[0]

@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 from torch import nn
 
+from fair_core import FairError
 from fair_core.encoding import PretrainedOptions, Seen, keep_exact
 from fair_vision.clips import clip_bytes, read_clip
 from fair_vision.demos import Vowels
@@ -97,6 +98,11 @@ class Audio(MediaBackbone):
         encoder: Any = self.checkpoint.load_encoder(AutoModel, logging, "audio_model")
         encoder.config.apply_spec_augment = False  # It draws from numpy's state and fails on short clips.
         if self._convolutions:
+            if not hasattr(encoder, "feature_extractor"):
+                raise FairError(
+                    f"{self.options.model} is no plain audio encoder. Set backbone.model to one of the "
+                    "wav2vec 2.0, Whisper or AST families."
+                )
             encoder.feature_extractor = _Unpadded(encoder.feature_extractor.conv_layers)
         return encoder
 

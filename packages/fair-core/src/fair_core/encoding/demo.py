@@ -32,8 +32,8 @@ class SkewedDemo(Dataset):
     def load(self) -> dict[str, Any]:
         rng = np.random.default_rng(0)
         splits = np.repeat(list(self.sizes), list(self.sizes.values()))
-        labels = rng.integers(2, size=len(splits))
-        follows = rng.random(len(splits)) < np.where(splits == "train", self.skew, 0.5)
+        pairs, labels = np.divmod(np.arange(len(splits)), 2)
+        follows = pairs % 20 / 20 < np.where(splits == "train", self.skew, 0.5)
         groups = np.where(follows, labels, 1 - labels)
         return {
             self.column: [self.draw(label, group, rng) for label, group in zip(labels, groups, strict=True)],
