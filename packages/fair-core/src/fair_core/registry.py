@@ -58,14 +58,20 @@ def load_plugin(kind: Kind, name: str) -> Any:
         packages = " and ".join(sorted(map(_package, points)))
         raise FairError(f"The packages {packages} both provide the {kind} {name!r}. Uninstall one of them.")
     try:
-        return points[0].load()
-    except Exception as error:  # Another package's import can raise anything.
+        loaded = points[0].load()
+    except (Exception, SystemExit) as error:  # Another package's import can raise anything.
         if isinstance(error, ModuleNotFoundError) and error.name == "torch":
             raise missing_torch() from error
         raise FairError(
             f"The {kind} {name!r} from {_package(points[0])} fails on import "
             f"({type(error).__name__}: {error}). Repair or reinstall that package."
         ) from error
+    if kind != "command":
+        from fair_core import plugins  # Too slow an import for `fair --help`.
+
+        if not (isinstance(loaded, type) and issubclass(loaded, getattr(plugins, kind.capitalize()))):
+            raise FairError(f"The {kind} {name!r} must be a subclass of fair_core.{kind.capitalize()}.")
+    return loaded
 
 
 @cache

@@ -129,8 +129,11 @@ class Resolver:
         defaults, data = nest(found.defaults), settings.get("data", {})
         if (label := data.get("label")) and label != defaults.get("data", {}).get("label", label):
             defaults = overlay(defaults, {"data": {"positive": None}})  # It is a class of the usual label.
+        own = defaults.get("data", {})
+        if str(data.get("label") or own.get("label")).lower() != str(own.get("label")).lower():
+            defaults["data"] = {key: value for key, value in own.items() if key != "positive"}
         settings = overlay(defaults, settings)
-        if ignored := defaults.get("data", {}).get("ignore"):  # Ignoring one more column must not free these.
+        if ignored := own.get("ignore"):  # Ignoring one more column must not free these.
             ignore = [*([] if data.get("inputs") else as_list(ignored)), *as_list(data.get("ignore") or [])]
             settings = overlay(settings, {"data": {"ignore": list(dict.fromkeys(map(str, ignore)))}})
         return self._configured(found, "dataset", settings.get("dataset", {})), settings
@@ -181,10 +184,6 @@ class Resolver:
                 if isinstance(plugin, _BASES[kind]) and plugin.name == choice:
                     return plugin
             cls = load_plugin(kind, choice)
-            if not (isinstance(cls, type) and issubclass(cls, _BASES[kind])):
-                raise FairError(
-                    f"The {kind} {choice!r} must be a subclass of fair_core.{_BASES[kind].__name__}."
-                )
             plugin = cls(cls.options_model().model_construct())
             plugin.name = choice
             return plugin
