@@ -1,0 +1,1 @@
+"""A method, a metric, a selection rule and a dataset for fair."""
