@@ -142,7 +142,8 @@ def test_list_shows_options_defaults_and_the_paper(fair):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from fair_core.cli.main import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys; from fair_core.cli.main import main\n"
+    code += "main(['--help'], standalone_mode=False); print(*sys.modules)"
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "Cannot be loaded" not in printed
     assert not {"torch", "pandas", "numpy", "pydantic"} & set(printed.split())

@@ -1,4 +1,4 @@
-"""What a run promises: figures that are right, reproducible, selected on dev, and the ones that it predicts."""
+"""What a run promises: figures that are right, reproducible, selected on dev, and what it predicts."""
 
 import numpy as np
 import pandas as pd

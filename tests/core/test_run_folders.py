@@ -123,7 +123,8 @@ main({["run", *people_csv, "--out", "run"]})
 
 
 def test_loading_needs_no_torch(run, tmp_path):
-    code = f"import sys, fair_core; fair_core.load({str(run.save(tmp_path / 'run'))!r}).groups; print(*sys.modules)"
+    folder = str(run.save(tmp_path / "run"))
+    code = f"import sys, fair_core; fair_core.load({folder!r}).groups; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -146,7 +146,13 @@ def test_cross_fitting_scores_rows_that_the_scoring_model_has_not_seen():
         "hired": rng.integers(2, size=400),
         "sex": rng.integers(2, size=400),
     }
-    settings = {"train.folds": 3, "train.epochs": 12, "select.pin": {"train": "epoch 12"}, "head.width": 64}
+    settings = {
+        "train.folds": 3,
+        "train.learning_rate": 0.01,
+        "train.epochs": 12,
+        "select.pin": {"train": "epoch 12"},
+        "head.width": 64,
+    }
     run = fair_core.run(data, label="hired", protected="sex", set=settings)
     trained_on = np.setdiff1d(np.arange(400), run.test_scores.row)
     made = run.predict(data).prediction.astype(int)

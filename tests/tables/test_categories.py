@@ -9,6 +9,11 @@ def categories(cells, cut=None):
     return read_table({"x": cells}).categories("x", cut)
 
 
+def test_a_full_stop_or_full_width_letters_make_no_new_group():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "Male")
+    assert categories([">50K", ">50K.", ">50K", "Male", wide, "Male", "."]).names == (".", ">50K", "Male")
+
+
 def test_spellings_merge_and_are_reported():
     found = categories(["Female", "female ", "Male", "Female", "?", "?", "", None])
     assert (found.names, found.codes.tolist()) == (("Female", "Male"), [0, 0, 1, 0, -1, -1, -1, -1])

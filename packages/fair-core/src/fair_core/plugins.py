@@ -127,7 +127,10 @@ class Head(Plugin):
     def fit(
         self, vectors: Tensor, labels: Tensor, weights: Tensor, n_classes: int, rng: np.random.Generator
     ) -> Iterator[tuple[str, Network]]:
-        """Train a head that offers no gradients. Yields named networks, which stand in for epochs."""
+        """Train a head that offers no gradients. Yields named networks, which stand in for epochs.
+
+        It may replace `self.options` with those that it found. When cross-fitting, the folds then share them.
+        """
         raise NotImplementedError
 
 
@@ -159,6 +162,7 @@ class Backbone(Plugin):
     """Turns input columns into vectors."""
 
     demo: ClassVar[type[Dataset] | None] = None  # The synthetic set for a run with no data.
+    uses_precision: ClassVar[bool] = True  # Whether its vectors depend on `Compute.precision`.
     inputs_named = False  # Set before `fit`: whether the user named the inputs, or they are just the rest.
 
     def fit(self, table: Table, inputs: Sequence[str], train: np.ndarray) -> list[str]:

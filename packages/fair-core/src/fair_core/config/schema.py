@@ -90,7 +90,7 @@ class TrainSettings(BaseOptions):
         description="Guess the missing groups of train rows from their vectors. No metric uses a guess.",
     )
     precision: Literal["auto", "fp32", "bf16"] = Field(
-        "auto", description="auto is bf16 where the hardware has it."
+        "auto", description="auto is bf16 where the hardware has it and batches are not tiny."
     )
     device: str = Field(
         "auto", pattern=r"^(auto|cpu|cuda(:(0|[1-9][0-9]?))?)$", description="auto, cpu, cuda or cuda:N."

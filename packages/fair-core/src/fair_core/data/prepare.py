@@ -108,7 +108,9 @@ def encode(coding: Coding, backbone: Backbone, table: Table, compute: Compute) -
 
 def _code(rows: Rows, train: np.ndarray) -> tuple[np.ndarray, np.ndarray, Coding]:
     labels, classes, n_classes = train_first(rows.labels, train)
-    groups, group_names, n_groups = train_first(rows.groups, train)
+    # Where only the dev rows have groups, the methods that are fitted on dev can still use them.
+    grouped = train if (rows.groups.codes[train] >= 0).any() else np.flatnonzero(rows.splits == DEV)
+    groups, group_names, n_groups = train_first(rows.groups, grouped)
     positive = positive_class(classes[:n_classes], rows.data.positive)
     coding = Coding(
         label=rows.data.label or "",

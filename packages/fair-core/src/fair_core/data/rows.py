@@ -177,7 +177,7 @@ def _check_splits(
         present, lacking = _present(groups, rows)
         if lacking:
             effects = (
-                "No method can compare groups",
+                "No method can compare groups in training",
                 "Selection goes by performance",
                 "Fairness is undefined",
             )

@@ -38,6 +38,7 @@ class TableBackbone(Backbone):
 
     options: Options
     demo = Loans
+    uses_precision = False
     features: list[Feature]
 
     def fit(self, table: Table, inputs: Sequence[str], train: np.ndarray) -> list[str]:

@@ -45,17 +45,19 @@ _DATE = (
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{{4}})|(?:19|20)\d\d-(?:0\d|1[0-2])"
     rf"|\d\d?\.?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})(?:[T ,]+{_TIME})?|{_TIME}"
 )
+_NARROW = {0xFEFF: None} | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _NUMBER_NAME = re.compile(rf"(?!{_CODE}){_PLAIN}")
 
 
 def fold(text: str) -> str:
-    """`text` without its case and its surplus spaces."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").casefold().split())
+    """`text` without its case, its surplus spaces and its full-width forms."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_NARROW).casefold().split())
 
 
 def key(value: object) -> tuple[int, Decimal | str]:
     """What two spellings of one category share. Keys sort numbers first, by value."""
     text = fold(str(value))
+    text = text.removesuffix(".") or text  # The last cell of a line often ends in a full stop.
     return (0, Decimal(text)) if _NUMBER_NAME.fullmatch(text) else (1, text)
 
 

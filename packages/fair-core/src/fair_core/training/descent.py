@@ -60,7 +60,7 @@ class Descent(Learner):
             "losses": torch.from_numpy(self.losses),
             "modules": self.modules.state_dict(),
             "encoder": [tensor.data for tensor in (*self.encoder.parameters, *buffers)],
-            "moments": [t for adam in (*self.optimisers, self.encoder) for row in adam.state for t in row],
+            "moments": [t for adam in (*self.optimisers, self.encoder) for t in adam.state],
         }
 
     def resume(self, saved: dict[str, Any]) -> None:

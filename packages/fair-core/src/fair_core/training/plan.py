@@ -1,5 +1,6 @@
 """What one fit works from: the settings with their defaults filled in, and the data as tensors."""
 
+import copy
 import math
 import zlib
 from dataclasses import replace
@@ -50,16 +51,17 @@ class Plan:
         if config.preparation() != prepared.settings:
             raise ValueError("The data was prepared for another config. Call prepare() with this one.")
         self.prepared, self.coding = prepared, prepared.coding
-        self.compute = Compute.resolve(config.train.device, prepared.compute.precision)
         self.labels = np.where(prepared.labels < self.coding.n_classes, prepared.labels, -1)
         self.groups = np.where(prepared.groups < self.coding.n_groups, prepared.groups, -1)
         self.train, self.dev, self.test = prepared.train, prepared.dev, prepared.test
         if config.train.folds:
             self.train = self.dev = np.union1d(self.train, self.dev[self.labels[self.dev] >= 0])
+        self.compute = self._compute(config.train)
         performance = config.metrics.performance or self._performance()
         self.config = replace(
             config,
             backbone=prepared.backbone,
+            head=copy.copy(config.head),
             train=self._filled(config.train),
             metrics=config.metrics.model_copy(update={"performance": performance}),
         )
@@ -75,7 +77,12 @@ class Plan:
 
     @cached_property
     def fast_vectors(self) -> Tensor:
-        return self.vectors.to(self.compute.dtype)
+        if not self.vectors.is_cpu or self.compute.precision == "fp32":
+            return self.vectors.to(self.compute.dtype)
+        # numpy asks for huge pages and torch does not. They halve the time to gather a batch's rows.
+        return (
+            torch.from_numpy(np.empty(self.vectors.shape, np.int16)).view(torch.bfloat16).copy_(self.vectors)
+        )
 
     def visible_groups(self, rows: np.ndarray) -> Tensor:
         """The groups that the model may see when it predicts."""
@@ -104,11 +111,20 @@ class Plan:
         )
         return "balanced_accuracy"
 
+    def _batch_size(self, given: TrainSettings) -> int:
+        return given.batch_size or min(max(2 ** round(math.log2(len(self.train) / 30)), 32), 1024)
+
+    def _compute(self, given: TrainSettings) -> Compute:
+        """In a small batch, casting the weights to bf16 costs more than the products gain."""
+        free = given.precision == "auto" and not self.prepared.backbone.uses_precision
+        precision = "fp32" if free and self._batch_size(given) < 128 else self.prepared.compute.precision
+        return Compute.resolve(given.device, precision)
+
     def _filled(self, given: TrainSettings) -> TrainSettings:
         rows = len(self.train)
         defaults = {"epochs": 4, "patience": 2, "batch_size": 16, "accumulate": 2, "learning_rate": 1e-3}
         if self.prepared.vectors is not None:
-            size = given.batch_size or min(max(2 ** round(math.log2(rows / 30)), 32), 1024)
+            size = self._batch_size(given)
             defaults = {
                 "epochs": 100,
                 "patience": 5 if rows >= 10_000 else 10,
