@@ -25,3 +25,5 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: pip install nox
       - run: nox
+      - if: matrix.python == '3.11'
+        run: nox -s floors

@@ -84,8 +84,9 @@ def test_only_a_method_that_predicts_with_the_group_reads_it(people, quick):
         quick(people, methods="gate").predict(people.drop(columns="sex"))
 
 
-def test_any_entry_of_the_history_can_be_pinned(people, quick):
-    settings = {"inlp.strength": 2, "train.precision": "fp32"}
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_any_entry_of_the_history_can_be_pinned(people, quick, precision):
+    settings = {"inlp.strength": 2, "train.precision": precision}
     run = quick(people, methods="inlp", set=settings)
     assert run.history.stages == ["train"] * 4 + ["inlp"] * 2
     for entry in range(len(run.history)):

@@ -74,8 +74,8 @@ class TrainSettings(BaseOptions):
         None,
         gt=0,
         le=1e6,
-        description="The head's. Default: 0.003 for batches of 1,024, falling with the root of the batch size, "
-        "or 0.001 when fine-tuning.",
+        description="The head's. Default: 0.003 for batches of 1,024, falling with the root of the batch "
+        "size, or 0.001 when fine-tuning.",
     )
     weight_decay: float = Field(0, ge=0, le=1e3, description="The head's decoupled weight decay.")
     folds: int | None = Field(

@@ -10,6 +10,7 @@ from fair_core.config.resolved import Config
 from fair_core.data.prepare import Prepared
 from fair_core.errors import FairError
 from fair_core.messages import collect_notes, note, progress, quiet
+from fair_core.metrics import Scorer
 from fair_core.nn.compute import using_threads
 from fair_core.plugins import Recipe
 from fair_core.runs.folder import versions
@@ -49,10 +50,7 @@ def _fit(prepared: Prepared, config: Config, start_from: Trained | None) -> Run:
         stages.run()
         plan, coding = stages.plan, prepared.coding
         history = History.of(stages.records, stages.chosen, stages.path, coding.classes, coding.groups)
-        if learned_nothing(stages.judge.scorer.counts(history.counts("dev", [stages.chosen])[0])):
-            note(
-                "The model has learned nothing: on dev it does no better than chance, whatever its fairness."
-            )
+        _note_chance(history, stages.judge.scorer)
     decision = stages.judge.decision(stages.current.dev, stages.current.class_shares)
     parts = (trained.backbone, trained.width, stages.network, stages.steps, decision)
     model = Model(coding, *parts, plan.with_group, plan.compute)
@@ -78,6 +76,17 @@ def _fit(prepared: Prepared, config: Config, start_from: Trained | None) -> Run:
         "notes": list(dict.fromkeys([*prepared.notes, *trained.notes, *notes])),
     }
     return Run(record, history, lambda: pd.DataFrame(scores), lambda: model)
+
+
+def _note_chance(history: History, scorer: Scorer) -> None:
+    """Test counts too: the best of many epochs often beats chance on dev by luck alone."""
+    for split in ("test", "dev"):
+        counts = scorer.counts(history.counts(split, [history.selected])[0])
+        if np.count_nonzero(counts.table.sum((0, 2))) > 1 and learned_nothing(counts):
+            note(
+                f"The model has learned nothing: on {split} it is no better than chance, however fair it looks."
+            )
+            return
 
 
 def _named(column: Categories, rows: np.ndarray) -> Any:

@@ -1,7 +1,6 @@
 """Training, epoch by epoch, up to the one that dev selects."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,12 +80,6 @@ class _Training:
         self.held_out = [(folds == k, kind(plan, plan.train[folds != k])) for k in np.unique(folds)]
         self.records: list[Record] = []
         self.snapshots: dict[int, Snapshot] = {}
-        # Epochs are scored in bf16 where that is how they train, and the winner again as it will predict.
-        self.rough = (
-            plan.compute.precision == "bf16"
-            and kind is Descent
-            and not (self.learner.tuning or self.held_out)
-        )
 
     def run(self) -> int:
         """Train, leave the learner at the selected epoch, and return that epoch's position."""
@@ -107,7 +100,8 @@ class _Training:
                         learner=self.learner.state(), records=self.records, snapshots=self.snapshots
                     )
                 advance(status=f"dev DTO {self.records[-1].dev.metrics['dto']:.3f}")
-        chosen = self._settle()
+        chosen = self._best()
+        self._restore(self.snapshots[chosen])
         if checkpoint:
             checkpoint.remove()
         return chosen
@@ -133,7 +127,7 @@ class _Training:
         return kept[self.judge.choose([self.records[i] for i in kept], max(map(recall, self.records)))]
 
     def _score(self, name: str) -> None:
-        learner, made = self.learner, self._pass(self.rough, self.learner.class_shares)
+        learner, made = self.learner, self._pass()
         if not made.dev.logits.isfinite().all():
             raise FairError(
                 f"The model's outputs are NaN or infinite after {name}. Lower train.learning_rate."
@@ -152,42 +146,28 @@ class _Training:
                 winners = {len(kept) - 1}
             self.snapshots = {kept[i]: self.snapshots[kept[i]] for i in sorted(winners)}
 
-    def _pass(self, rough: bool, class_shares: np.ndarray) -> Pass:
+    def _pass(self) -> Pass:
+        """In fp32, as the model will predict, so that a pinned epoch gives the very figures of its record."""
         plan = self.plan
 
         def through(learner: Learner, rows: np.ndarray) -> Activations:
+            groups = plan.visible_groups(rows)
             if learner.tuning and plan.prepared.table:
-                vectors = plan.tensor(
-                    learner.tuning.backbone.encode(plan.prepared.table.take(rows), plan.compute)
-                )
-                return Activations.of(learner.network, vectors, plan.visible_groups(rows))
-            vectors = plan.fast_vectors if rough else plan.vectors
-            with plan.compute.autocast() if rough else nullcontext():
-                return Activations.of(learner.network, vectors, plan.visible_groups(rows), plan.tensor(rows))
+                vectors = learner.tuning.backbone.encode(plan.prepared.table.take(rows), plan.compute)
+                return Activations.of(learner.network, plan.tensor(vectors), groups)
+            return Activations.of(learner.network, plan.vectors, groups, plan.tensor(rows))
 
         dev = through(self.learner, plan.dev)
         for rows, learner in self.held_out:
             dev.logits[plan.tensor(rows)] = through(learner, plan.dev[rows]).logits
-        return Pass(dev, through(self.learner, plan.test) if len(plan.test) else no_rows(dev), class_shares)
+        test = through(self.learner, plan.test) if len(plan.test) else no_rows(dev)
+        return Pass(dev, test, self.learner.class_shares)
 
-    def _settle(self) -> int:
-        """Restore the best epoch. Its exact score may lose to another's rough one, which is then tried."""
-        exact: set[int] = set()
-        while True:
-            chosen = self._best()
-            snapshot, record = self.snapshots[chosen], self.records[chosen]
-            if not isinstance(self.learner, Descent):
-                head, device = self.plan.config.head, self.plan.compute.device
-                self.learner.network = head.build(self.learner.task.width, self.plan.coding.n_classes).to(
-                    device
-                )
-            self.learner.network.load_state_dict(snapshot.head)
-            if self.learner.tuning and snapshot.backbone:
-                self.learner.tuning.backbone.restore(snapshot.backbone)
-            if not self.rough or chosen in exact:
-                return chosen
-            made = self._pass(False, snapshot.class_shares.numpy())
-            self.records[chosen] = self.judge.record("train", record.name, made, record.log)
-            snapshot.dev_logits.copy_(made.dev.logits)
-            snapshot.test_logits.copy_(made.test.logits)
-            exact.add(chosen)
+    def _restore(self, snapshot: Snapshot) -> None:
+        learner = self.learner
+        if not isinstance(learner, Descent):
+            network = self.plan.config.head.build(learner.task.width, learner.task.n_classes)
+            learner.network = network.to(self.plan.compute.device)
+        learner.network.load_state_dict(snapshot.head)
+        if learner.tuning and snapshot.backbone:
+            learner.tuning.backbone.restore(snapshot.backbone)
