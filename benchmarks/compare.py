@@ -24,7 +24,7 @@ QUESTIONS = [
 
 
 def write_study(study):
-    """Each method is trained once, then stored under every strength and seed. Returns the mean entries a run."""
+    """Train each method once, and store it under every strength and seed. Returns a run's mean entries."""
     data, entries = synthetic(3000, 16, 2), 0
     for method in METHODS:
         with fair_core.quiet():
@@ -62,7 +62,5 @@ def measure(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         entries = write_study(Path(scratch, "study"))
-        print(
-            f"{len(METHODS) * STRENGTHS * SEEDS:,} runs, with {entries:.0f} epochs and candidates on average.\n"
-        )
+        print(f"{len(METHODS) * STRENGTHS * SEEDS:,} runs, with {entries:.0f} epochs and candidates each.\n")
         measure(scratch)

@@ -62,9 +62,13 @@ def hover_best(page):
 
 
 def test_the_sliders_choose_as_the_command_does(opened, runs, made):
-    weak = [made([(0.7, 0.55), (0.6, 0.6)], "eocla"), made([(0.5, 0.5)], "eocla", 2)]
-    page = opened(compare(runs, weak))
-    assert shown(page) == expected(compare(runs, weak))
+    extreme = [
+        made([(0.7, 0.55), (0.6, 0.6)], "eocla"),
+        made([(0.5, 0.5)], "eocla", 2),
+        made([(1, 0.8)], "jb"),
+    ]
+    page = opened(compare(runs, extreme))
+    assert shown(page) == expected(compare(runs, extreme))
     settings = compare(runs).settings
     accurate, fair = (round(100 * settings[f"dev_{name}"].max(), 1) for name in ("performance", "fairness"))
     answers = set()
@@ -76,7 +80,7 @@ def test_the_sliders_choose_as_the_command_does(opened, runs, made):
         ("dto", accurate - 5, fair - 10),
         ("pareto", None, None),
         ("pareto", None, fair - 10),
-        ("dto", accurate, fair),
+        ("dto", 90, 100),
     ]:
         page.select_option("#rule", select)
         floors = {}
@@ -85,7 +89,7 @@ def test_the_sliders_choose_as_the_command_does(opened, runs, made):
             slider.fill(f"{floor:g}" if floor else slider.get_attribute("min"))
             floors[f"min_{name}"] = floor and floor / 100
         try:
-            comparison = compare(runs, weak, select=select, **floors)
+            comparison = compare(runs, extreme, select=select, **floors)
         except FairError:
             assert (shown(page)[0], best_point(page)) == ([], [])
             assert "No setting meets" in shown(page)[1][0]
@@ -98,7 +102,7 @@ def test_the_sliders_choose_as_the_command_does(opened, runs, made):
     assert len(answers) >= 5
     assert None in answers
     page.click("#restore")
-    assert shown(page) == expected(compare(runs, weak))
+    assert shown(page) == expected(compare(runs, extreme))
 
 
 def test_hover_zoom_and_toggles(opened, study):

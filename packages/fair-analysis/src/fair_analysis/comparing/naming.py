@@ -69,7 +69,7 @@ def _strength_keys(methods: Sequence[str], settings: Mapping[str, str]) -> list[
 
 
 def _flattened(config: Mapping[str, Any]) -> dict[str, str]:
-    settings = {}
+    settings: dict[str, Any] = {}
     for section, content in config.items():
         if isinstance(content, dict):
             settings |= {f"{section}.{key}": value for key, value in content.items()}

@@ -126,8 +126,8 @@ class Selection:
             if all(error.args[0] in dev for dev in candidates) or error.args[0] not in plugin_names("metric"):
                 raise
             raise FairError(
-                f"The rule {self.rule.selector.name} reads {error.args[0]}, which some of these results do not "
-                "hold. Choose another rule with --select."
+                f"The rule {self.rule.selector.name} reads {error.args[0]}, which some of these results "
+                "do not hold. Choose another rule with --select."
             ) from error
 
     def _guarded(self, recall: np.ndarray | float, trial: Trial) -> np.ndarray:

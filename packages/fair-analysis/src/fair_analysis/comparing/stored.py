@@ -63,7 +63,7 @@ class Measure:
                 raise FairError(f"{key} is a name or a fair_core.Metric, not {repr(metric)[:80]}.")
         self._objects = [metric for metric in asked.values() if isinstance(metric, Metric)]
         self._classes, self._complete = runs[0].classes, complete
-        self.settings = {key: getattr(metric, "name", metric) for key, metric in asked.items() if metric}
+        self.settings: dict[str, Any] = {key: getattr(m, "name", m) for key, m in asked.items() if m}
         own = [_own_settings(run) for run in runs]
         for key in ("performance", "fairness", *_COUNTING):
             if key not in self.settings:

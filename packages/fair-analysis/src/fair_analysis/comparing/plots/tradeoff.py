@@ -70,8 +70,8 @@ def _points(settings: Sequence[Setting]) -> np.ndarray:
     return np.stack([on_test(settings, name) for name in AXES], 1)
 
 
-def _marks(look: Look) -> dict[str, Any]:
-    return {"color": look.colour, "marker": look.marker, "ms": 6.5, "mec": "white", "mew": 0.5}
+def _marks(look: Look, size: float = 6.5) -> dict[str, Any]:
+    return {"color": look.colour, "marker": look.marker, "ms": size, "mec": "white", "mew": 0.5}
 
 
 def _draw_curve(axes: Axes, curve: Curve, look: Look, detail: bool) -> None:
@@ -80,11 +80,11 @@ def _draw_curve(axes: Axes, curve: Curve, look: Look, detail: bool) -> None:
         *_points(curve.front).T, color=look.colour, marker=look.marker, ms=2, mew=0, lw=0.8, alpha=faint
     )
     if curve.chosen:
-        point = _points([curve.chosen]).T
+        x, y = _points([curve.chosen]).T
         if detail:
             across, up = (np.nan_to_num(on_test([curve.chosen], f"{name}_std")) for name in AXES)
-            axes.errorbar(*point, up, across, fmt="none", ecolor=look.colour, lw=0.7, alpha=0.7, zorder=3)
-        axes.plot(*point, **_marks(look) | ({} if detail else {"ms": 5.5}), zorder=4)
+            axes.errorbar(x, y, up, across, fmt="none", ecolor=look.colour, lw=0.7, alpha=0.7, zorder=3)
+        axes.plot(x, y, **_marks(look, 6.5 if detail else 5.5), zorder=4)
 
 
 def _leaders(chosen: Sequence[Setting]) -> list[Setting]:
@@ -109,7 +109,7 @@ def _box(settings: Sequence[Setting], whiskers: bool = False, utopia: bool = Fal
 
 def _draw_distances(axes: Axes, box: Bbox) -> None:
     """Arcs of equal DTO, each named at its lower end. The scales differ, so they need not look round."""
-    nearest, furthest = (math.hypot(*np.maximum(100 - corner, 0)) for corner in (box.max, box.min))
+    nearest, furthest = (math.hypot(*np.maximum(100 - corner, 0)) for corner in box.get_points()[::-1])
     for distance in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(nearest, furthest):
         angles = np.linspace(0, math.pi / 2, 4000)
         across, up = 100 - distance * np.cos(angles), 100 - distance * np.sin(angles)
@@ -129,7 +129,7 @@ def _name_points(axes: Axes, settings: Sequence[Setting]) -> None:
     taken += [text.get_window_extent() for text in axes.texts]
     for setting, point in placed:
         name = axes.text(0, 0, wrapped(setting.label.method, 22), size=7, parse_math=False)
-        text, size = name.get_text(), name.get_window_extent().size
+        text, size = name.get_text(), np.array(name.get_window_extent().size)
         name.remove()
         centre, boxes = axes.transData.transform(point), []
         for *direction, distance in _PLACES:

@@ -47,9 +47,11 @@ function verdictLines({ best, baseline, deployed, curves }, floors) {
   return [...lines, ...(deployed?.deploy ?? [])];
 }
 
-function noteLines({ curves }) {
+function noteLines({ curves, best, deployed }) {
   const unmet = curves.filter((curve) => !curve.chosen).map((curve) => curve.method.name);
-  return unmet.length ? [`No eligible setting of these meets the rule on dev: ${unmet.join(", ")}.`] : [];
+  const lines = unmet.length ? [`No eligible setting of these meets the rule on dev: ${unmet.join(", ")}.`] : [];
+  if (best && !deployed) lines.push(`${titled(best)} meets the rule on average, but none of its seeds does alone.`);
+  return lines;
 }
 
 function tableRow({ setting, area }, best) {
