@@ -15,7 +15,8 @@ from peers import SHARED_METHODS, fairlib_run, print_table, synthetic
 
 import fair_core
 
-ROWS, WIDTH, EPOCHS, BATCH = 4000, 768, 10, 128
+ROWS, WIDTH, EPOCHS = 8000, 768, 5
+BATCH = 128 if "--small-batches" in sys.argv else 1024  # The paper's is 1,024.
 ROUNDS = 20  # Of INLP, at every trial.
 
 

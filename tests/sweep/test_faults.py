@@ -14,10 +14,25 @@ import pytest
 import torch
 
 from fair_analysis.sweeping import local
-from fair_core import FairError, Method, hookimpl
+from fair_core import BaseOptions, FairError, Method, hookimpl
 
 SWEEP = ["sweep", "--data", "data.csv", "--label", "y", "--protected", "g", "--try", "jb", "--try", "inlp"]
 SWEEP += ["--trials", "2", "--seeds", "4", "--set", "train.epochs=3", "--set", "head.width=8"]
+
+
+class Options(BaseOptions):
+    blow: int = 0
+
+
+class Crash(Method):
+    """No worker could import this file, so the class has to travel."""
+
+    options: Options
+
+    @hookimpl
+    def sample(self):
+        assert torch.get_num_threads() == 1
+        os.kill(os.getpid(), self.options.blow)
 
 
 @pytest.fixture
@@ -94,13 +109,7 @@ def test_a_full_disk_stops_the_sweep_and_the_next_goes_on(small, contents, tmp_p
 
 
 def test_a_worker_that_dies_fails_only_its_trial_and_the_rest_equal_one_process(small, contents, tmp_path):
-    class Crash(Method):
-        @hookimpl
-        def sample(self):
-            assert torch.get_num_threads() == 1
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    study = small([Crash, "adv", "inlp"], jobs=2)
+    study = small([Crash(blow=signal.SIGKILL), "adv", "inlp"], jobs=2)
     assert ["process died" in error for error in study.failed.values()] == [True]
     torch.set_num_threads(2)
     try:

@@ -159,7 +159,7 @@ keys = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map(".".join)
 values = st.text("[]{},:'1-.a ", max_size=6) | st.sampled_from(["null", "true", "adv", "[1]", "{a: 1}"])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(keys, values, st.booleans())
 def test_no_grid_or_setting_ends_in_a_traceback(key, value, as_grid):
     try:

@@ -17,6 +17,7 @@ from fair_analysis.sweeping.dispatch import Workers, dispatch
 from fair_analysis.sweeping.folder import Failure, Index, StudyFolder
 from fair_analysis.sweeping.grid import Setting, expand
 from fair_analysis.sweeping.request import Request
+from fair_analysis.sweeping.sending import code_travelling
 from fair_analysis.sweeping.study import Study
 from fair_analysis.sweeping.trial import Trial, trials_of
 from fair_core import (
@@ -75,6 +76,8 @@ def sweep(
             client = stack.enter_context(cluster.connected(scheduler))
         prepared, index = _prepare(planned)
         wanted = trials_of(planned, prepared, request.search.seeds)
+        objects = {id(each): each for setting in planned for each in setting.config.objects}.values()
+        stack.enter_context(code_travelling(objects))
         stack.enter_context(folder.claimed(index))
         pending, failures = folder.pending(wanted), []
         folder.report([])
@@ -87,8 +90,7 @@ def sweep(
         elif pending:
             failures = dispatch(pending, _workers(prepared, pending, jobs), folder)
         _report(failures, len(wanted), folder)
-        objects = {id(o): o for setting in planned for o in setting.config.objects}
-        return Study(folder.path, objects.values(), ran=len(pending) - len(failures))
+        return Study(folder.path, objects, ran=len(pending) - len(failures))
 
 
 def _scratch() -> Path:

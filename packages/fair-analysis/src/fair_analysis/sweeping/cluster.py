@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import cloudpickle
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from fair_analysis.sweeping.dispatch import Outcomes
-from fair_analysis.sweeping.local import sendable
+from fair_analysis.sweeping.sending import sendable
 from fair_analysis.sweeping.work import Outcome, Task, carry_out, died, failure_of
 from fair_core import FairError, Prepared, note
 
@@ -82,7 +83,7 @@ def on_cluster(client: Client, data: Sequence[Prepared], study: Path, queue: deq
 def _delivered(client: Client, data: Sequence[Prepared], study: Path) -> Iterator[list[str]]:
     """The parcels are named after the study, so those of a killed sweep are replaced, not piled up."""
     owner = hashlib.sha256(f"{socket.gethostname()} {study.resolve()}".encode()).hexdigest()[:16]
-    content, names = sendable(data), []
+    content, names = sendable(data), list[str]()
     try:
         for start in range(0, len(content), _PART_BYTES):
             name = f"fair-{owner}-{len(names)}"
@@ -107,7 +108,7 @@ def _outcome(future: Future, task: Task) -> Outcome:
 
 
 def _work(task: bytes, names: list[str]) -> Outcome:
-    parcels = [get_worker().plugins[name] for name in names]
+    parcels = [cast(Parcel, get_worker().plugins[name]) for name in names]
     with _opening:
         if parcels[0].data is None:
             parcels[0].data = cloudpickle.loads(b"".join(parcel.content for parcel in parcels))

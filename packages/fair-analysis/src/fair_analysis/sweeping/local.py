@@ -8,15 +8,15 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from pathlib import Path
 
-import cloudpickle
 import joblib
 import torch
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from fair_analysis.sweeping import child
 from fair_analysis.sweeping.dispatch import Outcomes
+from fair_analysis.sweeping.sending import sendable
 from fair_analysis.sweeping.work import Task, carry_out, died
-from fair_core import FairError, Prepared, staged
+from fair_core import Prepared, staged
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -62,8 +62,11 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
                         initargs=(os.getpid(), parcel),
                         env=environment(slot, threads, gpus),
                     )
-                    task = queue.popleft()
-                    running[pools[slot].submit(child.work, sendable(task), parcel)] = slot, task
+                    try:
+                        future = pools[slot].submit(child.work, sendable(queue[0]), parcel)
+                        running[future] = slot, queue.popleft()
+                    except BrokenProcessPool:  # It died while it was idle.
+                        pools.pop(slot).shutdown()
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     slot, task = running.pop(future)
                     if isinstance(future.exception(), BrokenProcessPool):
@@ -74,13 +77,6 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
         finally:
             for pool in pools.values():
                 pool.shutdown(kill_workers=True)
-
-
-def sendable(value: object) -> bytes:
-    try:
-        return cloudpickle.dumps(value)
-    except Exception as error:
-        raise FairError(f"A plugin cannot be sent to a worker ({error}). Use --jobs 1.") from error
 
 
 def _share(data: Sequence[Prepared], parcel: Path) -> Path:

@@ -58,8 +58,8 @@ def plugins_of(config: Config) -> dict[str, Plugin]:
 
 
 def code_of(config: Config) -> dict[str, str]:
-    classes = {key: type(plugin) for key, plugin in plugins_of(config).items()} | {"code training": Trained}
-    return {key: source_hash(cls)[:16] for key, cls in classes.items()}
+    classes: dict[str, Any] = {key: type(plugin) for key, plugin in plugins_of(config).items()}
+    return {key: source_hash(cls)[:16] for key, cls in (classes | {"code training": Trained}).items()}
 
 
 def is_recipe(config: Config) -> bool:

@@ -72,7 +72,7 @@ def died(trial: Trial) -> Outcome:
 
 
 def _check_code(trial: Trial) -> None:
-    """A worker imports the plugins for itself, unless they came from a notebook or a script with the task."""
+    """A worker imports the plugins for itself, unless their classes came with the task."""
     sent = {key for key, plugin in plugins_of(trial.config).items() if not _importable(type(plugin))}
     codes = code_of(trial.config).items()
     if other := [
