@@ -11,8 +11,6 @@ _MOST_ROWS = 20_000  # For the search. The best penalty hardly depends on the nu
 _STEP, _MOST_STEPS = 4.0, 8
 _GAIN = 2e-4  # The fall in the loss for which a step is worth taking.
 
-Layer = tuple[Tensor, Tensor]
-
 
 def hold_out(labels: np.ndarray, rng: np.random.Generator, one_in: int = 5) -> np.ndarray:
     """A mask of one in `one_in` of each class's rows, rounded down, so that no class is held out whole."""
@@ -40,22 +38,23 @@ def choose_penalty(
     (x, labels, weights), (new_x, new_labels, new_weights) = (
         (x[part], labels[part], weights[part]) for part in (rows[~held], rows[held])
     )
-    penalty = total_variance(x)
+    first = total_variance(x)
     if not new_weights.sum() > 0:
-        return penalty
+        return first
 
-    def attempt(penalty: float, start: Layer | None) -> tuple[float, Layer]:
-        layer = fit_logistic(x, labels, weights, n_classes, penalty=penalty, start=start, tolerance=1e-4)
-        losses = cross_entropy(linear(new_x, *layer), new_labels, reduction="none")
-        return float(losses @ new_weights / new_weights.sum()), layer
-
-    first, (lowest, layer) = penalty, attempt(penalty, None)
-    for step in (1 / _STEP, _STEP):
-        for _ in range(_MOST_STEPS):
-            loss, next_layer = attempt(penalty * step, layer)
-            if loss > lowest - _GAIN:
-                break
-            penalty, lowest, layer = penalty * step, loss, next_layer
-        if penalty != first:
-            break
-    return penalty
+    losses: dict[int, float] = {}  # By the number of steps from the first penalty.
+    best, layer = 0, None
+    while abs(best) < _MOST_STEPS and (
+        untried := [at for at in (best, best - 1, best + 1) if at not in losses]
+    ):
+        at = untried[0]
+        layer = fit_logistic(
+            x, labels, weights, n_classes, penalty=first * _STEP**at, start=layer, tolerance=1e-4
+        )
+        by_row = cross_entropy(linear(new_x, *layer), new_labels, reduction="none")
+        losses[at] = float(by_row @ new_weights / new_weights.sum())
+        if losses[at] < losses[best] - _GAIN:
+            best = at
+    weaker, stronger = (max(losses.get(best + side, 0) - losses[best], 0) + 1e-9 for side in (-1, 1))
+    # The lowest point of the parabola through the best and its neighbours.
+    return first * _STEP ** (best + (weaker - stronger) / (weaker + stronger) / 2)

@@ -15,7 +15,6 @@ class Options(BaseOptions):
     penalty: float | None = Field(
         None,
         gt=0,
-        le=1e12,
         description="The L2 penalty, 1 / C. Default: the best by the loss on a fifth of the train rows.",
     )
 
@@ -39,6 +38,7 @@ class LinearHead(Head):
         self, vectors: Tensor, labels: Tensor, weights: Tensor, n_classes: int, rng: np.random.Generator
     ) -> Iterator[tuple[str, Network]]:
         penalty = self.options.penalty or choose_penalty(vectors, labels, weights, n_classes, rng)
+        self.options = Options(penalty=penalty)
         weight, bias = fit_logistic(vectors, labels, weights, n_classes, penalty=penalty)
         network = self.build(vectors.shape[1], n_classes)
         network.output.load_state_dict({"weight": weight, "bias": bias})

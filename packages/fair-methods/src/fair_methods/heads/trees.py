@@ -47,6 +47,9 @@ class Trees(Head):
         self, vectors: Tensor, labels: Tensor, weights: Tensor, n_classes: int, rng: np.random.Generator
     ) -> Iterator[tuple[str, Network]]:
         model = self.boost(vectors.cpu().numpy(), labels.cpu().numpy(), weights.cpu().numpy(), rng)
+        self.options = self.options.model_copy(
+            update={"rounds": model.n_iter_, "leaves": model.max_leaf_nodes}
+        )
         # With two classes there is one tree a round, for the second.
         scored = model.classes_[-model.n_trees_per_iteration_ :]
         baseline = np.full(n_classes, _ABSENT)

@@ -14,9 +14,9 @@ from scipy.optimize import minimize
 from fair_core import BaseOptions
 from fair_core.metrics import Counts, ratio
 
-BANDWIDTH = 0.4  # The temperature, in spreads of the logits, for a cell of one row. It falls as n^(-1/5).
-NOISE = 0.05  # The variance of one row's softened decision, over that of the offsets that we expect.
-_KEPT_GAIN = 0.7  # Of balanced accuracy over chance. Giving everyone one class would close any gap.
+_BANDWIDTH = 0.3  # The temperature, in spreads of the logits, for a cell of one row. It falls as n^(-1/5).
+_NOISE = 0.3  # The variance of one row's softened decision, over that of the offsets that we expect.
+_KEPT_GAIN = 0.55  # Of balanced accuracy over chance. Giving everyone one class would close any gap.
 _FIRM = 30.0  # The weight of a constraint.
 
 
@@ -84,7 +84,7 @@ class Objective:
         cells = groups % (n_groups + 1) * n_classes + labels
         order = np.argsort(cells, kind="stable")
         self.filled, self.starts, self.sizes = np.unique(cells[order], return_index=True, return_counts=True)
-        self.sharpness = under[self.compared].min(initial=len(labels)) ** 0.2 / BANDWIDTH
+        self.sharpness = under[self.compared].min(initial=len(labels)) ** 0.2 / _BANDWIDTH
         self.logits = np.ascontiguousarray(logits[order].T * (self.sharpness / self.unit), np.float32)
         self.members = np.ascontiguousarray(members[order].T, np.float32)
         start = self._table(self._decisions(np.zeros(self.shape)))
@@ -95,7 +95,7 @@ class Objective:
         self.typical = np.nan_to_num(
             ratio((groups == np.arange(n_groups)[:, None]) @ members, sizes[:-1].sum(1)[:, None])
         )
-        self.ridge = NOISE * max(goal.strength, 1) ** 2 / n_classes / under
+        self.ridge = _NOISE * max(goal.strength, 1) ** 2 / n_classes / under
 
     def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
         """The value and the gradient, for offsets in units of the logits' spread."""
@@ -146,9 +146,12 @@ def fit_offsets(
     """The offsets, (groups, classes), for rows that are given the class with the highest logit.
 
     logits: (rows, classes). members: (rows, groups), each row summing to 1. Rows of group -1 count towards
-    performance alone. If no two groups can be compared, the offsets are 0.
+    performance alone. At strength 0, or if no two groups can be compared, the offsets are 0.
     """
-    if not len(labels) or not (objective := Objective(logits, members, labels, groups, goal)).compared.any():
+    if (
+        not (goal.strength and len(labels))
+        or not (objective := Objective(logits, members, labels, groups, goal)).compared.any()
+    ):
         return np.zeros((members.shape[1], logits.shape[1]), np.float32)
     limits = {"maxiter": 100, "ftol": 1e-7, "gtol": 1e-5}
     found = minimize(

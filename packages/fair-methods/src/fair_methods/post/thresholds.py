@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fair_core import Candidate, Fitted, Method, Range, State, hookimpl
 from fair_core.nn import Activations
-from fair_methods.post.membership import fit_probe, inferred, inferred_out_of_fold, recorded, shares_of
+from fair_methods.post.membership import Prober, inferred, recorded, shares_of
 from fair_methods.post.offsets import Goal, Options, fit_offsets
 
 _FOLDS = 5
@@ -67,9 +67,9 @@ class Thresholds(Method):
         vectors = dev.activations.vectors
         # With cross-fitting or an outside score, the train rows are the dev rows.
         if len(train.groups) > len(dev.groups) and (train.groups >= 0).sum() > (dev.groups >= 0).sum():
-            probe = fit_probe(train.activations.vectors, train.groups, n_groups)
+            probe = Prober(train.activations.vectors, train.groups, n_groups).fit()
             members = inferred(vectors, probe)
         else:
-            probe = fit_probe(vectors, dev.groups, n_groups)
-            members = inferred_out_of_fold(vectors, dev.groups, n_groups, folds)
+            prober = Prober(vectors, dev.groups, n_groups)
+            probe, members = prober.fit(), prober.out_of_fold(folds)
         return members, {"weight": probe[0], "bias": probe[1]}

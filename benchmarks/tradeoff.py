@@ -1,0 +1,185 @@
+"""The best trade-offs that fair reaches on real data. Models are chosen on dev; figures are test points.
+
+Name parts to run only those: `tradeoff.py adult bios`. The parts are `adult`, `bios`, `labels` (few group
+labels) and `auto`, which runs a full sweep on five data sets; `auto:compas` runs it on one.
+"""
+
+import sys
+import time
+from functools import cache
+
+import numpy as np
+from modalities import BIOS, DIGITS, coloured_mnist
+from peers import SHARED_DATA, print_table
+
+import fair_core
+from fair_analysis import sweep
+from fair_core import Config, fit, gather_settings, prepare, train
+
+SEEDS, SPLITS = range(5), range(10)
+ADULT = {"data": SHARED_DATA / "adult" / "adult.csv", "label": "income", "protected": ["sex"]}
+COMPAS = {
+    "data": SHARED_DATA / "compas" / "compas.csv",
+    "label": "two_year_recid",
+    "protected": ["race"],
+    "ignore": ["decile_score", "score_text"],
+}
+# fairlib 0.1.0's best method on the same data: `aadv` on Adult's split, and `jb` over ten drawn splits.
+FAIRLIB = {"adult": ("85.7", "95.8", "14.9"), "bios": ("", "", "9.3")}
+FIGURES = ["accuracy", "fairness", "DTO"]
+
+
+class Bench:
+    """Fits on one preparation. Those that differ only after training share it."""
+
+    def __init__(self, **arguments):
+        self.config = Config.resolve(gather_settings(**arguments))
+        self.prepared, self.trained = prepare(self.config), {}
+
+    def test(self, head, methods=(), **changes):
+        changes = {key.replace("__", "."): value for key, value in changes.items()}
+        config = self.config.changed({"head": head, "methods": list(methods), **changes})
+        key = str(config.training().to_dict())
+        self.trained[key] = self.trained.get(key) or train(self.prepared, config)
+        return fit(self.prepared, config, self.trained[key]).test
+
+
+def points(tests):
+    return [
+        f"{100 * np.mean([test[name] for test in tests]):.2f}" for name in ("accuracy", "fairness", "dto")
+    ]
+
+
+@cache
+def bios_vectors():
+    prepared = Bench(**BIOS, backbone="bert").prepared
+    return {"x": prepared.vectors, "y": prepared.labels, "g": prepared.groups}
+
+
+def bios_split(number):
+    return Bench(data=bios_vectors(), label="y", protected="g", set={"data.split_seed": number})
+
+
+def repaired(title, head, benches, fairlib):
+    models = {
+        f"`{head}`": ([], None),
+        f"`{head}` + `thresholds`": (["thresholds"], None),
+        f"`{head}` + `thresholds`, cross-fitted": (["thresholds"], 5),
+    }
+    tests = {name: [] for name in models}
+    for bench in benches:
+        for seed in SEEDS:
+            for name, (methods, folds) in models.items():
+                tests[name].append(bench.test(head, methods, seed=seed, train__folds=folds))
+    rows = [(name, *points(found)) for name, found in tests.items()]
+    print_table([title, *FIGURES], [("fairlib's best", *fairlib), *rows])
+
+
+def adult():
+    repaired("Adult", "trees", [Bench(**ADULT)], FAIRLIB["adult"])
+
+
+def bios():
+    repaired("biographies, ten splits", "linear", map(bios_split, SPLITS), FAIRLIB["bios"])
+
+
+def with_few_groups(number, share):
+    """A drawn split of the biographies in which only that share of the train rows has a group."""
+    data, prepared = bios_vectors(), bios_split(number).prepared
+    groups, splits = data["g"].astype(float), np.full(len(data["g"]), "train")
+    splits[prepared.dev], splits[prepared.test] = "dev", "test"
+    hidden = np.random.default_rng(number).permutation(prepared.train)[round(share * len(prepared.train)) :]
+    groups[hidden] = np.nan
+    return Bench(data=data | {"g": groups, "split": splits}, label="y", protected="g", seed=number)
+
+
+def labels():
+    """Each seed has a split of its own, as one split tests on only 50 male nurses."""
+    methods, found = ["bteo", "adv", "groupdro", "leace", "dfr", "thresholds", "arl"], []
+    for seed in SEEDS:
+        every, tenth = with_few_groups(seed, 1), with_few_groups(seed, 0.1)
+        cases = [(every, False), (tenth, False), (tenth, True)]
+        standard = every.test("mlp")["tpr_gap"]
+        gaps = [
+            [b.test("mlp", [m], train__infer_groups=infer)["tpr_gap"] for b, infer in cases] for m in methods
+        ]
+        found.append([[standard] * len(cases), *gaps])
+    standard, *gaps = 100 * np.mean(found, 0)
+    rows = [("Standard", f"{standard[0]:.1f}", "", "")]
+    for method, (full, *others) in zip(methods, gaps, strict=True):
+        closed = standard[0] - full
+        kept = (f"{gap:.1f}" + f" ({(standard[0] - gap) / closed:.0%})" * bool(closed > 2) for gap in others)
+        rows.append((f"`{method}`", f"{full:.1f}", *kept))
+    print_table(
+        ["TPR gap (share of the reduction kept)", "every group", "a tenth", "a tenth, rest inferred"], rows
+    )
+
+
+def timed(function, **arguments):
+    started = time.process_time()
+    return function(**arguments), time.process_time() - started
+
+
+SETS = {
+    "adult": lambda: ADULT,
+    "bios": lambda: BIOS | {"backbone": "bert"},
+    "compas": lambda: COMPAS,
+    "images": lambda: {
+        "data": coloured_mnist(),
+        "label": "digit",
+        "protected": ["colour"],
+        "backbone": "resnet",
+        "set": {"backbone.image_size": 64},
+    },
+    "audio": lambda: DIGITS | {"backbone": "audio"},
+}
+
+
+def full_sweep(arguments):
+    """`--try all --trials 3 --seeds 1`: its size, its choice on dev, that one's test DTO, and CPU seconds."""
+    study, seconds = timed(sweep, **arguments, tries="all", trials=3, seeds=1, jobs=1)
+    best = study.trials.loc[study.trials["dev_dto"].idxmin()]
+    return len(study), f"`{best['head']}` + `{best['method']}`", best["test_dto"], seconds
+
+
+def auto_run(arguments, cross_fit=True):
+    settings = arguments.get("set", {}) | {"auto.cross_fit": cross_fit}
+    run, seconds = timed(fair_core.run, **arguments | {"set": settings}, methods="auto")
+    return f"`{run.config['head']['model']}` + `{run.title}`", run.test["dto"], seconds
+
+
+def auto(names=SETS):
+    rows = []
+    for name in names:
+        arguments = SETS[name]()
+        Bench(**arguments)  # Encodes the inputs, so that neither side is timed for that.
+        trials, best, best_dto, sweep_seconds = full_sweep(arguments)
+        choice, dto, seconds = auto_run(arguments)
+        plain = auto_run(arguments, cross_fit=False)[1]
+        figures = (f"{100 * best_dto:.1f}", choice, f"{100 * dto:.1f}", f"{100 * plain:.1f}")
+        rows.append((name, trials, best, *figures, f"1/{sweep_seconds / seconds:.1f}"))
+    header = [
+        "data",
+        "trials",
+        "sweep's choice",
+        "its DTO",
+        "`auto`'s choice",
+        "its DTO",
+        "without cross-fitting",
+    ]
+    print_table([*header, "`auto`'s share of the time"], rows)
+
+
+def main():
+    if not SHARED_DATA.is_dir():
+        print("Skipped: the real data sets are not in ../shared/data.")
+        return
+    parts = {"adult": adult, "bios": bios, "labels": labels, "auto": auto}
+    with fair_core.quiet():
+        for name in sys.argv[1:] or parts:
+            part, _, data = name.partition(":")
+            parts[part](*[[data]] * bool(data))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from beyond.skewed import fitter, skewed, usual
+
+import fair_core
+
+
+@pytest.mark.parametrize("head", ["linear", "trees", "mlp"])
+def test_it_closes_most_of_the_gap_of_any_head(head):
+    run = usual()
+    assert run("thresholds", head=head).test["tpr_gap"] < 0.4 * run(head=head).test["tpr_gap"]
+
+
+def test_it_takes_any_number_of_classes_and_groups():
+    run = usual(rows=12_000, n_classes=3, n_groups=4)
+    assert run("thresholds").test["tpr_gap"] < 0.5 * run().test["tpr_gap"]
+
+
+def test_it_follows_the_criterion():
+    run = usual(skew=0.3)
+    parity = run("thresholds", metrics__fairness="positive_rate_gap", thresholds__strength=4)
+    assert parity.test["positive_rate_gap"] < 0.06 < 0.15 < run("thresholds").test["positive_rate_gap"]
+
+
+def test_only_the_recorded_group_is_needed_at_prediction():
+    data, run = skewed(), usual()
+    assert len(run("thresholds").predict({"x": data["x"]})) == len(data["x"])
+    recorded = run("thresholds", thresholds__group="recorded")
+    with pytest.raises(fair_core.FairError, match="'g'"):
+        recorded.predict({"x": data["x"]})
+    own, other = (
+        recorded.predict({"x": data["x"], "g": g})["prediction"] for g in (data["g"], 1 - data["g"])
+    )
+    assert (own != other).mean() > 0.1
+
+
+def test_dev_figures_are_out_of_fold():
+    """With groups drawn at random there is nothing to repair, so a gain on dev could only be overfitting."""
+    gains = []
+    for seed in range(4):
+        data = skewed(rows=3000, seed=seed) | {"g": np.random.default_rng(seed).integers(8, size=3000)}
+        run = fitter(data)
+        pinned = run("thresholds", thresholds__group="recorded", select__pin={"thresholds": "offsets"})
+        gains.append(1 - pinned.dev["tpr_gap"] / run().dev["tpr_gap"])
+    assert np.mean(gains) < 0.65
+
+
+def test_a_threshold_keeps_its_selection_rate():
+    run = fitter(skewed(), threshold=0.8)
+    before, after = ((run(*m).test_scores["prediction"] == "1").mean() for m in ((), ["thresholds"]))
+    assert after == pytest.approx(before, abs=0.03)
+    assert run("thresholds").test["tpr_gap"] < 0.4 * run().test["tpr_gap"]
+
+
+def test_a_rare_class_is_repaired_under_balanced_accuracy():
+    data = skewed(rows=30_000)
+    kept = (data["y"] == 0) | (np.arange(30_000) % 8 == 0)
+    run = fitter({name: column[kept] for name, column in data.items()})
+    plain, repaired = run().test, run("thresholds").test
+    assert repaired["tpr_gap"] < 0.4 * plain["tpr_gap"]
+    assert repaired["balanced_accuracy"] > plain["balanced_accuracy"] - 0.07
+
+
+@pytest.fixture
+def scored():
+    data = skewed()
+    table = pd.DataFrame(data["x"], columns=list("abcd")).assign(y=data["y"], g=data["g"])
+    odds = 1.5 * (table["b"] - table["a"]) + 0.3 * (table["d"] - table["c"])
+    return table.assign(risk=1 / (1 + np.exp(-odds)), split=np.resize(["train", "dev", "test"], len(table)))
+
+
+def test_an_outside_score_is_repaired_and_applied_to_new_scores(fair, scored):
+    scored.to_csv("scores.csv", index=False)
+    arguments = (
+        "run",
+        "--data",
+        "scores.csv",
+        "--label",
+        "y",
+        "--protected",
+        "g",
+        "--score",
+        "risk",
+        "--json",
+    )
+    plain = fair(*arguments, "--out", "plain").json["test"]
+    repaired = fair(*arguments, "--method", "thresholds", "--out", "repaired").json["test"]
+    test = scored[scored["split"] == "test"]
+    assert plain["accuracy"] == pytest.approx(((test["risk"] >= 0.5) == test["y"]).mean())
+    assert repaired["tpr_gap"] < 0.3 * plain["tpr_gap"]
+    test.drop(columns=["y", "g", "split"]).to_csv("new.csv", index=False)
+    fair("predict", "repaired", "--data", "new.csv", "--out", "out.csv")
+    right = pd.read_csv("out.csv")["prediction"].to_numpy() == test["y"].to_numpy()
+    assert right.mean() == pytest.approx(repaired["accuracy"])
+
+
+def test_the_repair_of_a_score_ignores_train_rows_and_test_labels(scored):
+    def probabilities(table):
+        run = fair_core.run(table, label="y", protected="g", score="risk", methods="thresholds")
+        return run.test_scores["probability:1"].to_numpy()
+
+    altered = scored.copy()
+    altered.loc[altered["split"] == "train", ["risk", "c"]] = 0.123
+    altered.loc[altered["split"] != "dev", ["y", "g"]] ^= 1
+    np.testing.assert_array_equal(probabilities(altered), probabilities(scored))
