@@ -53,7 +53,7 @@ def test_no_row_is_kept_for_a_test(loans):
     run = small().fit(X, y, protected=groups).run_
     assert run.record["rows"] == {"train": 2400, "dev": 600, "test": 0}
     assert np.isnan(run.test["accuracy"])
-    assert run.notes == []
+    assert run.notes == [] and "dev performance 0.8" in repr(run)
     crossed = small().set_params(train__folds=2).fit(X, y, protected=groups).run_
     assert crossed.record["rows"]["train"] == 3000
 
@@ -177,6 +177,13 @@ def test_a_backbone_takes_arrays_of_any_shape():
     images = np.random.default_rng(0).normal(size=(400, 1, 2, 2))
     y = images[:, 0, 0, 0] > 0
     assert small(backbone=ModuleBackbone(torch.nn.Flatten())).fit(images, y).score(images, y) > 0.9
+
+
+def test_a_backbone_takes_a_list_of_texts():
+    texts, y = ["no", "certainly"] * 200, [0, 1] * 200
+    lengths = ModuleBackbone(torch.nn.Identity(), lambda batch: torch.tensor([len(t) - 5.0 for t in batch]))
+    model = small("bteo", backbone=lengths).fit(texts, y, protected=list("aabb") * 100)
+    assert model.predict(["ok", "absolutely"]).tolist() == [0, 1]
 
 
 def test_a_fitted_model_survives_pickle_and_a_run_folder(loans, tmp_path):

@@ -138,8 +138,9 @@ class Run:
         return vars(self) | loaded | {"_test_scores": None, "_model": None}
 
     def __repr__(self) -> str:
-        figures = ", ".join(f"{name} {self.test[name]:.3f}" for name in ("performance", "fairness", "dto"))
-        return f"<Run {self.title}: test {figures}>"
+        split, metrics = ("test", self.test) if self.record["rows"]["test"] else ("dev", self.dev)
+        figures = ", ".join(f"{name} {metrics[name]:.3f}" for name in ("performance", "fairness", "dto"))
+        return f"<Run {self.title}: {split} {figures}>"
 
     def _repr_html_(self) -> str:
         figures = pd.DataFrame({"dev": self.dev, "test": self.test}).T[["performance", "fairness", "dto"]]

@@ -24,7 +24,7 @@ from fair_core.sklearn.groups import Columns, RequestsProtected, protected_colum
 from fair_core.training.fit import fit
 
 
-class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):
+class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A classifier that is trained with any debiasing methods. The parameters are those of `fair_core.run`.
 
     Each row's group is passed to `fit` as `protected=`, or the parameter `protected` names columns of a
