@@ -1,7 +1,7 @@
 """`fair sweep` against the same grid in fairlib, one process a run. Both are timed from start to exit.
 
 The small grid is run in full on both sides. For the large one, fairlib's time is that of its run of each
-method in the small grid, times the method's trials: pass --full to run them all, which takes half an hour.
+method in the small grid, times the method's trials: pass --full to run them all, which takes 15 minutes.
 """
 
 import subprocess
@@ -15,8 +15,7 @@ from peers import SHARED_METHODS, fairlib_run, print_table, synthetic
 
 import fair_core
 
-ROWS, WIDTH, EPOCHS = 8000, 768, 5
-BATCH = 128 if "--small-batches" in sys.argv else 1024  # The paper's is 1,024.
+ROWS, WIDTH, EPOCHS, BATCH = 8000, 768, 5, 1024
 ROUNDS = 20  # Of INLP, at every trial.
 
 
