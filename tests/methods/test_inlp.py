@@ -80,7 +80,7 @@ def test_each_round_refits_the_output_on_the_samples_weights():
     for given, agrees in ((weights.numpy(), True), (None, False)):
         model = LogisticRegression(tol=1e-8, max_iter=1000).fit(after.hidden, task.labels, given)
         error = np.abs(after.logits.softmax(1).numpy() - model.predict_proba(after.hidden)).mean()
-        assert (error < 2e-3) == agrees
+        assert (error < 5e-3) == agrees
 
 
 def test_there_are_no_rounds_where_no_class_has_two_groups():

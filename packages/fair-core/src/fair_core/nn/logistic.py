@@ -72,7 +72,7 @@ class Logistic:
         gradient = self._ridges * theta
         value = (gradient * theta).sum().double() / 2
         for rows, labels, shares in self._blocks:
-            log_p = (rows @ theta.T).T.contiguous().log_softmax(0)
+            log_p = (theta @ rows.T).log_softmax(0)
             value -= log_p.gather(0, labels)[0] @ shares
             # The floor keeps subnormal numbers, which are slow, out of the product.
             errors = log_p.clamp_(min=-40).exp_().mul_(shares).scatter_add_(0, labels, -shares[None])

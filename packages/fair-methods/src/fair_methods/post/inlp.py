@@ -95,7 +95,7 @@ class Inlp(Method):
         refit = Logistic(train.activations.hidden, train.labels, train.weights, fitted.task.n_classes)
         layer = None
         for number, basis in enumerate(islice(self._bases(fitted, rng), int(self.options.strength)), start=1):
-            layer = refit.fit(start=layer, ignore=basis, tolerance=1e-5)
+            layer = refit.fit(start=layer, ignore=basis, tolerance=1e-4)
             state = State({"basis": basis, "weight": layer[0], "bias": layer[1]})
             yield Candidate(f"round {number}", state)
 
