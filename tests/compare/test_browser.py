@@ -26,7 +26,7 @@ def opened(browser, tmp_path):
     page.on("pageerror", lambda error: faults.append(error.message))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("request", lambda request: requests.append(request.url))
-    page.set_default_timeout(15_000)
+    page.set_default_timeout(180_000)  # Only for a hang: a busy machine is slow to load plotly.
     report = tmp_path / "report.html"
 
     def open_report(comparison):

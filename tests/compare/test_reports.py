@@ -59,6 +59,22 @@ def test_a_lone_extreme_or_undefined_point_can_be_drawn(tmp_path, figures):
     assert "utopia" in (tmp_path / "plot.svg").read_text()
 
 
+@pytest.mark.parametrize("width", [80, 100, 104, 160])
+def test_no_terminal_breaks_a_number(capsys, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    setting = "discriminator.strength=0.123456 rounds=3"
+    rows = [
+        (m, s, seed, *[x + seed / 50] * 4)
+        for m, s, x in (("standard", "", 0.9), ("bteo+adv", setting, 0.8))
+        for seed in (0, 1)
+    ]
+    compare(results(*rows)).show()
+    shown = capsys.readouterr().out
+    assert all(part in shown for part in ("bteo+adv", "discriminator.strength=0.123456", "81.00 ± 1.41"))
+    assert ("[1]" in shown) == (width == 80)
+
+
 def test_names_stay_text(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "250")
     comparison = compare(oddly_named())

@@ -105,9 +105,7 @@ def test_the_command_trains_the_very_model_that_was_reported(fair, config, tmp_p
             for split in ("dev", "test"):
                 reported = getattr(deployment, split)
                 figures = [again[split]["macro_f1"], 1 - again[split][gap]]
-                margin = 0 if deployment.exact else 0.02  # About two rows of the smallest cell.
-                assert figures == pytest.approx([reported[name] for name in AXES], abs=margin, rel=0)
-            assert deployment.exact or (precision == "bf16" and "scored in bf16" in comparison.verdict)
+                assert figures == [reported[name] for name in AXES]
             comparison.save("deploy.yaml")
             assert fair("run", "deploy.yaml", "--out", f"yaml{n}", "--json").json["test"] == again["test"]
     assert unsaved

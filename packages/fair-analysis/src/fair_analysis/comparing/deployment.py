@@ -24,7 +24,6 @@ class Deployment:
     run: Run | None  # None where the model was not saved. `config` then trains it.
     config: dict[str, Any]
     command: str | None  # Trains it, where the run that it comes from is in a folder.
-    exact: bool  # False for an unsaved epoch that was scored in bf16, as it will predict in fp32.
 
     @classmethod
     def of(cls, trial: Trial, entry: int, metrics: Sequence[str]) -> Self | None:
@@ -50,9 +49,8 @@ class Deployment:
             command = shlex.join(["fair", "run", str(run.folder / "config.yaml"), *sets])
         dev, test = ({name: float(of[name][entry]) for name in FIGURES} for of in (trial.dev, trial.test))
         method, setting = trial.label[:2]
-        exact = config["train"]["precision"] != "bf16" or selected["train"] == run.selected["train"]
         kept = run if saved else None
-        return cls(method, setting, trial.seed, selected, dev, test, kept, config, command, exact)
+        return cls(method, setting, trial.seed, selected, dev, test, kept, config, command)
 
     @property
     def folder(self) -> Path | None:

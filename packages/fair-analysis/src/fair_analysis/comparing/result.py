@@ -72,7 +72,7 @@ class Comparison:
         """What `fair compare --json` prints. The row that `deployment` belongs to has it under "deploy"."""
         records = self.table.to_dict("records")
         if deployment := self.deployment:
-            keys = ("seed", "selected", "dev", "test", "command", "exact")
+            keys = ("seed", "selected", "dev", "test", "command")
             records[self.selection.rows.index(self.selection.best)]["deploy"] = {  # type: ignore[arg-type]
                 "run": str(deployment.folder) if deployment.folder else None,
                 **{key: getattr(deployment, key) for key in keys},
@@ -104,7 +104,8 @@ class Comparison:
         self._print(console())
 
     def _print(self, out: Console) -> None:
-        out.print(*tables.terminal(self))
+        for part in tables.terminal(self, out.width):
+            out.print(part)
         for position, line in enumerate(wording.verdict(self)):  # Unbroken, so that a path can be copied.
             out.print(Text(visible(line), "" if position else "bold"), soft_wrap=True)
 

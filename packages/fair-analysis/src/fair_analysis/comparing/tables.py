@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 
@@ -37,13 +38,24 @@ def cells(comparison: Comparison) -> list[list[str]]:
     ]
 
 
-def terminal(comparison: Comparison) -> Iterator[RenderableType]:
-    table = text_table("", HEADER, (list(map(visible, row)) for row in cells(comparison)), left=2)
+def terminal(comparison: Comparison, width: int) -> Iterator[RenderableType]:
+    """Where `width` would break a setting in the middle of a number, the settings go below the table."""
+    rows, below = [list(map(visible, row)) for row in cells(comparison)], []
+    widths = [max(map(cell_len, column)) for column in zip(HEADER, *rows, strict=True)]
+    longest = max((cell_len(word) for row in rows for word in row[1].split()), default=0)
+    if sum(widths) - widths[1] + longest + 2 * len(HEADER) > width:
+        for row in filter(lambda row: row[1], rows):
+            below.append(f" [{len(below) + 1}] {row[1]}")
+            row[1] = f"[{len(below)}]"
+    table = text_table("", HEADER, rows, left=2)
     table.title, table.pad_edge, table.collapse_padding = None, False, True
     for column in table.columns[2:]:
         column.no_wrap = True
+    table.columns[0].no_wrap = not below
     yield Text(visible(caption(comparison)), "dim")
     yield table
+    if below:
+        yield Text("\n".join([*below, ""]))
 
 
 def to_markdown(comparison: Comparison) -> str:

@@ -93,8 +93,7 @@ def deploying(deployment: Deployment) -> Iterator[str]:
     if deployment.run:
         yield f"Deploy {deployment.folder or 'comparison.deployment.run'}: {model}."
     else:
-        rough = "" if deployment.exact else ", and was scored in bf16, so a few rows may come out otherwise"
-        yield f"Deploy {model}. That model was not saved{rough}. To train it:"
+        yield f"Deploy {model}. That model was not saved. To train it:"
         yield deployment.command or 'comparison.save("deploy.yaml") writes its config.'
 
 

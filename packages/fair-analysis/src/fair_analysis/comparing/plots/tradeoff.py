@@ -47,7 +47,8 @@ def tradeoff(selection: Selection, metrics: Mapping[str, str]) -> Figure:
     everything = _box([*chosen, *(setting for curve in curves for setting in curve.front)], utopia=True)
     for axes, box in ((whole, Bbox.union([everything, near.expanded(1.02, 1.02)])), (close, near)):
         axes.set(xlim=box.intervalx, ylim=box.intervaly)
-        for curve in curves:
+        axes.locator_params(nbins=7, steps=[1, 2, 5, 10])
+        for curve in reversed(curves):  # The best is drawn on top.
             if axes is whole or curve.chosen in leaders:
                 _draw_curve(axes, curve, styles[curve.method], detail=axes is close)
         axes.plot(*_points(chosen[:1]).T, **_RING, zorder=5)

@@ -43,6 +43,9 @@ for (const name of FIGURES) {
   const slider = byId(name);
   slider.min = Math.ceil(100 * values.reduce((a, b) => Math.min(a, b))) - 1; // This end stands for no floor.
   slider.max = Math.min(100, Math.floor(100 * values.reduce((a, b) => Math.max(a, b))) + 1);
+  // The words above keep their height during a drag, so that the slider stays under the pointer.
+  slider.onpointerdown = () => (verdict.style.height = `${verdict.offsetHeight}px`);
+  slider.onpointerup = slider.onpointercancel = slider.onblur = () => (verdict.style.height = "");
   slider.oninput = () => {
     question.given = false;
     if (slider.value === slider.min) delete question.floors[name];

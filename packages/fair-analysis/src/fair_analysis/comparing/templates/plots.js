@@ -56,7 +56,7 @@ function drawTradeoff(target, study, { curves, best, baseline }, floors, split) 
   const [xaxis, yaxis] = FIGURES.map((name) => axis(`${study.axes[name]} on ${split}, %`));
   // A constant uirevision keeps the reader's zoom while a slider moves.
   const layout = { ...frame(520), xaxis, yaxis, shapes, showlegend: false, hovermode: "closest", uirevision: "kept" };
-  return Plotly.react(target, [...fronts, ...chosen, ring, utopia], layout, CONFIG);
+  return Plotly.react(target, [...fronts, ...chosen.reverse(), ring, utopia], layout, CONFIG);
 }
 
 // As in plots.py: where other options vary too, each strength shows the best of them by dev DTO.
