@@ -40,7 +40,8 @@ def cells(comparison: Comparison) -> list[list[str]]:
 
 def terminal(comparison: Comparison, width: int) -> Iterator[RenderableType]:
     """Where `width` would break a setting in the middle of a number, the settings go below the table."""
-    rows, below = [list(map(visible, row)) for row in cells(comparison)], []
+    rows = [list(map(visible, row)) for row in cells(comparison)]
+    below: list[str] = []
     widths = [max(map(cell_len, column)) for column in zip(HEADER, *rows, strict=True)]
     longest = max((cell_len(word) for row in rows for word in row[1].split()), default=0)
     if sum(widths) - widths[1] + longest + 2 * len(HEADER) > width:

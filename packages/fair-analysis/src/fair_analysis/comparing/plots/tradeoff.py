@@ -43,12 +43,14 @@ def tradeoff(selection: Selection, metrics: Mapping[str, str]) -> Figure:
 
     chosen = [curve.chosen for curve in curves if curve.chosen]
     leaders = _leaders(chosen)
+    # Where marks coincide, Standard's is on top, and then the best.
+    layers = sorted(reversed(curves), key=lambda curve: curve.method == selection.standard)
     near = _box(leaders, whiskers=True)
     everything = _box([*chosen, *(setting for curve in curves for setting in curve.front)], utopia=True)
     for axes, box in ((whole, Bbox.union([everything, near.expanded(1.02, 1.02)])), (close, near)):
         axes.set(xlim=box.intervalx, ylim=box.intervaly)
         axes.locator_params(nbins=7, steps=[1, 2, 5, 10])
-        for curve in reversed(curves):  # The best is drawn on top.
+        for curve in layers:
             if axes is whole or curve.chosen in leaders:
                 _draw_curve(axes, curve, styles[curve.method], detail=axes is close)
         axes.plot(*_points(chosen[:1]).T, **_RING, zorder=5)
