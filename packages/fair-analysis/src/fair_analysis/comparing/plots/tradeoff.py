@@ -44,7 +44,7 @@ def tradeoff(selection: Selection, metrics: Mapping[str, str]) -> Figure:
     chosen = [curve.chosen for curve in curves if curve.chosen]
     leaders = _leaders(chosen)
     # Where marks coincide, Standard's is on top, and then the best.
-    layers = sorted(reversed(curves), key=lambda curve: curve.method == selection.standard)
+    layers = sorted(curves, key=lambda curve: curve.method != selection.standard)[::-1]
     near = _box(leaders, whiskers=True)
     everything = _box([*chosen, *(setting for curve in curves for setting in curve.front)], utopia=True)
     for axes, box in ((whole, Bbox.union([everything, near.expanded(1.02, 1.02)])), (close, near)):
