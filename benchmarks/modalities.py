@@ -10,6 +10,7 @@ import numpy as np
 from peers import SHARED_DATA, print_table
 
 import fair_core
+from fair_core.tables import read_table
 
 DIGITS = {
     "data": SHARED_DATA / "fsdd" / "manifest.csv",
@@ -71,18 +72,13 @@ def text():
 
 
 def audio_models():
+    """On a third of the clips, as Whisper is slow. Cross-fitting makes every train row a dev row too."""
+    clips = read_table(DIGITS["data"]).take(slice(None, None, 3))
+    settings = DIGITS | {"data": clips, "backbone": "audio"}
     for model, layers in (("facebook/wav2vec2-base-960h", (3, 6, 12)), ("openai/whisper-tiny", (4,))):
         for layer in layers:
-            options = {"backbone.model": model, "backbone.layer": layer}
-            yield row(
-                "spoken digits",
-                f"`{model}`, layer {layer}",
-                "dev",
-                3,
-                backbone="audio",
-                set=options,
-                **DIGITS,
-            )
+            options = {"backbone.model": model, "backbone.layer": layer, "train.folds": 4}
+            yield row("spoken digits", f"`{model}`, layer {layer}", "dev", 1, set=options, **settings)
 
 
 def main():

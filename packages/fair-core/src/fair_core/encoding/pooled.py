@@ -10,14 +10,22 @@ from torch.nn.utils import parametrize
 from fair_core.encoding.options import PretrainedOptions
 from fair_core.errors import FairError
 from fair_core.nn import Compute, linear
+from fair_core.nn.layers import _on_onednn
 
 
 class _FastLinear(nn.Linear):
+    packed: Tensor | None = None  # A frozen weight in oneDNN's layout, which each call would otherwise make.
+
     def forward(self, input: Tensor) -> Tensor:
         rows = input.reshape(-1, self.in_features)
         if torch.is_autocast_enabled(input.device.type):
             rows = rows.to(torch.get_autocast_dtype(input.device.type))
-        return linear(rows, self.weight, self.bias).unflatten(0, input.shape[:-1])
+        if self.weight.requires_grad or rows.requires_grad or not _on_onednn(rows, self.out_features):
+            return linear(rows, self.weight, self.bias).unflatten(0, input.shape[:-1])
+        if self.packed is None:
+            self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(rows.dtype), 256)
+        output = torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
+        return output.unflatten(0, input.shape[:-1])
 
 
 def keep_exact(part: nn.Module) -> None:
