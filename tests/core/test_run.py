@@ -79,9 +79,11 @@ def test_predict_reports_the_share_of_unseen_categories(people, quick, caplog):
 
 
 def test_only_a_method_that_predicts_with_the_group_reads_it(people, quick):
-    quick(people, methods="adv").predict(people.drop(columns="sex"))
+    blind, gated = quick(people, methods="adv"), quick(people, methods="gate")
+    assert (blind.record["with_group"], gated.record["with_group"]) == (False, True)
+    blind.predict(people.drop(columns="sex"))
     with pytest.raises(FairError, match="sex"):
-        quick(people, methods="gate").predict(people.drop(columns="sex"))
+        gated.predict(people.drop(columns="sex"))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

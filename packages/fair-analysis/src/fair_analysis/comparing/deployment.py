@@ -24,6 +24,7 @@ class Deployment:
     run: Run | None  # None where the model was not saved. `config` then trains it.
     config: dict[str, Any]
     command: str | None  # Trains it, where the run that it comes from is in a folder.
+    reads_group: bool  # Whether prediction needs a protected column.
 
     @classmethod
     def of(cls, trial: Trial, entry: int, metrics: Sequence[str]) -> Self | None:
@@ -49,8 +50,8 @@ class Deployment:
             command = shlex.join(["fair", "run", str(run.folder / "config.yaml"), *sets])
         dev, test = ({name: float(of[name][entry]) for name in FIGURES} for of in (trial.dev, trial.test))
         method, setting = trial.label[:2]
-        kept = run if saved else None
-        return cls(method, setting, trial.seed, selected, dev, test, kept, config, command)
+        kept, with_group = run if saved else None, run.record.get("with_group", False)
+        return cls(method, setting, trial.seed, selected, dev, test, kept, config, command, with_group)
 
     @property
     def folder(self) -> Path | None:

@@ -30,6 +30,8 @@ def print_summary(run: Run) -> None:
         if undefined := undefined_cells(counts, run.classes, groups):
             cells = listing((f"{name} in {group}" for name, group in undefined), 6)
             out.print(f"No test rows, so left out of the gap: {cells}.\n")
+    if run.record["with_group"]:
+        out.print("This model reads each row's group when it predicts.")
     out.print(f"Saved in {run.folder}", soft_wrap=True)
 
 

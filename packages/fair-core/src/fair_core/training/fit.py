@@ -69,6 +69,7 @@ def _fit(prepared: Prepared, config: Config, start_from: Trained | None) -> Run:
         "protected": list(coding.protected),
         "groups": list(coding.groups),
         "inputs": list(coding.inputs),
+        "with_group": model.with_group or any(name in coding.inputs for name in coding.protected),
         "rows": {split: len(getattr(plan, split)) for split in ("train", "dev", "test")},
         "data_hash": prepared.data_hash,
         "inputs_hash": prepared.inputs_hash,
