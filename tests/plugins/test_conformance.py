@@ -9,7 +9,7 @@ from fair_core.encoding import ModuleBackbone
 from fair_core.testing import BACKBONE_CHECKS, check_backbone, check_method
 
 TINY_MODELS = {"bert": "bert", "resnet": "resnet", "audio": "hubert"}
-QUICK = {"width": 16, "steps": 2}
+QUICK = {"width": 16, "steps": 2, "cross_fit": False}
 
 
 @pytest.mark.parametrize("name", plugin_names("method"))
