@@ -63,6 +63,24 @@ def started(fair, table, tmp_path):
         process.kill()
 
 
+def interrupt(process):
+    """Ctrl-C, which a terminal sends to the workers too."""
+    os.killpg(process.pid, signal.SIGINT)
+    message = process.communicate(timeout=60)[1]
+    assert process.returncode == 130 and "Interrupted" in message and "Traceback" not in message
+
+
+def test_ctrl_c_is_clean_while_the_workers_are_still_loading(started):
+    process = started(0, jobs=2)
+    sweep = psutil.Process(process.pid)
+    while not any(
+        sum(c.cpu_times()[:2]) > 0.05 and "popen_loky" in str(c.cmdline()) for c in sweep.children()
+    ):
+        assert process.poll() is None
+        time.sleep(0.01)
+    interrupt(process)
+
+
 def test_a_sweep_that_is_killed_and_interrupted_ends_as_an_unbroken_one(fair, started, contents, tmp_path):
     process = started(2, jobs=2)
     workers = psutil.Process(process.pid).children()
@@ -72,10 +90,7 @@ def test_a_sweep_that_is_killed_and_interrupted_ends_as_an_unbroken_one(fair, st
     assert len(workers) >= 2 and not list((tmp_path / "tmp").glob("fair-sweep-*"))
     kept = {file: file.stat().st_mtime_ns for file in tmp_path.glob("study/trials/[!.]*/*")}
 
-    process = started(len({file.parent for file in kept}) + 2, jobs=2)
-    os.killpg(process.pid, signal.SIGINT)
-    message = process.communicate(timeout=60)[1]
-    assert process.returncode == 130 and "Interrupted" in message and "Traceback" not in message
+    interrupt(started(len({file.parent for file in kept}) + 2, jobs=2))
 
     (tmp_path / "study" / "trials" / ".partial-abc" / "half").mkdir(parents=True)
     assert "of the 20 trials are already in study" in fair(*SWEEP, "--jobs", 1, "--out", "study").stderr

@@ -1,4 +1,4 @@
-"""The inside of a local worker. Its imports are light, so that it is deaf to Ctrl-C before torch loads."""
+"""The inside of a local worker. Its imports are light, so that `begin` runs before torch loads."""
 
 from __future__ import annotations
 

@@ -1,11 +1,15 @@
 """Workers on this machine."""
 
 import os
+import signal
+import sys
 import tempfile
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from dataclasses import replace
+from multiprocessing import resource_tracker
 from pathlib import Path
 
 import joblib
@@ -63,7 +67,8 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
                         env=environment(slot, threads, gpus),
                     )
                     try:
-                        future = pools[slot].submit(child.work, sendable(queue[0]), parcel)
+                        with _ctrl_c_held():
+                            future = pools[slot].submit(child.work, sendable(queue[0]), parcel)
                         running[future] = slot, queue.popleft()
                     except BrokenProcessPool:  # It died while it was idle.
                         pools.pop(slot).shutdown()
@@ -77,6 +82,20 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
         finally:
             for pool in pools.values():
                 pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A process that starts inside the block never hears Ctrl-C, so it prints no traceback while it loads."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would lift the block.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _share(data: Sequence[Prepared], parcel: Path) -> Path:
