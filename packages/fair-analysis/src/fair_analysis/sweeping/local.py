@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import tempfile
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -54,7 +55,9 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
     gpus = cards(data[0].compute.device)
     pools: dict[int, ProcessPoolExecutor] = {}
     running: dict[Future, tuple[int, Task]] = {}
-    with tempfile.TemporaryDirectory(prefix="fair-sweep-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="fair-sweep-") as scratch, warnings.catch_warnings():
+        # Between trials, loky replaces a process that has grown by 300 MB. Nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         parcel = _share(data, Path(scratch, "data"))
         try:
             while queue or running:
