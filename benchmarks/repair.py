@@ -40,7 +40,8 @@ def splits(name, seed):
         columns = {column: np.asarray(table[column])[kept] for column in table.names}
         arguments = COMPAS | {"data": columns, "set": {"data.split_seed": seed}}
     data = Bench(**arguments).prepared
-    return [(data.vectors[at], data.labels[at], data.groups[at]) for at in (data.train, data.dev, data.test)]
+    vectors = data.vectors.astype(float)  # ThresholdOptimizer fails on float32 scores.
+    return [(vectors[at], data.labels[at], data.groups[at]) for at in (data.train, data.dev, data.test)]
 
 
 def contest(model, criterion, seed, train, dev, test):
@@ -56,7 +57,7 @@ def contest(model, criterion, seed, train, dev, test):
     theirs = ThresholdOptimizer(
         estimator=base, constraints=criterion, prefit=True, predict_method="predict_proba"
     )
-    theirs, seconds = timed(theirs, x.astype(float), y, sensitive_features=groups)
+    theirs, seconds = timed(theirs, x, y, sensitive_features=groups)
     drawn = theirs.predict(new_x, sensitive_features=new_groups, random_state=seed)
     yield "ThresholdOptimizer", drawn, own + seconds
     for group in ("recorded", "inferred"):

@@ -133,11 +133,12 @@ SETS = {
     },
     "audio": lambda: DIGITS | {"backbone": "audio"},
 }
+STRENGTHS = {"adult": 3, "bios": 3, "compas": 3, "images": 1, "audio": 3}  # Of each method, in the sweep.
 
 
-def full_sweep(arguments):
-    """`--try all --trials 3 --seeds 1`: its size, its choice on dev, that one's test DTO, and CPU seconds."""
-    study, seconds = timed(sweep, **arguments, tries="all", trials=3, seeds=1, jobs=1)
+def full_sweep(arguments, trials):
+    """`--try all --seeds 1`: its size, its choice on dev, that one's test DTO, and CPU seconds."""
+    study, seconds = timed(sweep, **arguments, tries="all", trials=trials, seeds=1, jobs=1)
     best = study.trials.loc[study.trials["dev_dto"].idxmin()]
     return len(study), f"`{best['head']}` + `{best['method']}`", best["test_dto"], seconds
 
@@ -153,7 +154,7 @@ def auto(names=SETS):
     for name in names:
         arguments = SETS[name]()
         Bench(**arguments)  # Encodes the inputs, so that neither side is timed for that.
-        trials, best, best_dto, sweep_seconds = full_sweep(arguments)
+        trials, best, best_dto, sweep_seconds = full_sweep(arguments, STRENGTHS[name])
         choice, dto, seconds = auto_run(arguments)
         plain = auto_run(arguments, cross_fit=False)[1]
         figures = (f"{100 * best_dto:.1f}", choice, f"{100 * dto:.1f}", f"{100 * plain:.1f}")

@@ -88,6 +88,8 @@ def test_the_folds_share_the_penalty_that_the_whole_fit_found_and_no_later_fit_d
     found = []
 
     class Watched(LinearHead):
+        name = "watched"
+
         def fit(self, *arguments):
             found.append(self.options.penalty)
             return super().fit(*arguments)

@@ -91,3 +91,12 @@ def test_the_scale_of_the_scores_does_not_matter():
     np.testing.assert_allclose(
         fit_offsets(100 * logits, *rest, Goal()), 100 * fit_offsets(logits, *rest, Goal()), rtol=1e-2
     )
+
+
+def test_a_guess_at_the_group_does_not_buy_accuracy_with_a_wider_gap():
+    logits, _, labels, groups = scores(lean=0.2)
+    logits[:, 1] += np.random.default_rng(1).normal(0, 2, len(labels))
+    guess = norm.cdf(np.random.default_rng(2).normal(0.3 * groups + labels - 0.65))
+    before = Counts.of(labels, logits.argmax(1), groups, 2, 2)
+    after = counted(logits, np.column_stack([1 - guess, guess]), labels, groups, Goal())
+    assert after.gap("tpr") < before.gap("tpr") + 0.005

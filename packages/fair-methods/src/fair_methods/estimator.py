@@ -177,7 +177,7 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
                 raise FairError(
                     "threshold needs two classes, predict_proba, and the class named in positive=."
                 )
-            shifts = -logit(settings.threshold) * (np.arange(2) == positive)
+            shifts = (1e-9 - logit(settings.threshold)) * (np.arange(2) == positive)
         keeps_rate = settings.threshold is not None
         return Goal(
             settings.strength, settings.fairness, positive, balanced, keeps_rate, settings.min_cell

@@ -16,8 +16,8 @@ from fair_core.metrics import Counts, ratio
 
 _BANDWIDTH = 0.3  # The temperature, in spreads of the logits, for a cell of one row. It falls as n^(-1/5).
 _NOISE = 0.3  # The variance of one row's softened decision, over that of the offsets that we expect.
-_KEPT_GAIN = 0.55  # Of balanced accuracy over chance. Giving everyone one class would close any gap.
-_FIRM = 30.0  # The weight of a constraint.
+_KEPT_GAIN = 0.6  # Of balanced accuracy over chance. Giving everyone one class would close any gap.
+_FIRM = 300.0  # The weight of a constraint.
 
 
 class Options(BaseOptions):
@@ -75,6 +75,7 @@ class Objective:
         under = counts.fraction(goal.rate)[1][:-1].clip(min=1)
         counted = {"tpr": right, "fpr": 1 - right, "positive_rate": np.ones_like(right)}[goal.rate]
         self.rates = counted * (self.compared / under)[:, None, :]  # (groups, true class, predicted class)
+        self.scale = np.sqrt(2 / max(self.compared.any(0).sum(), 1))
         class_sizes = sizes.sum(0)
         self.chance = 1 / np.count_nonzero(class_sizes)
         self.recall = right * self.chance / class_sizes.clip(min=1)
@@ -87,9 +88,9 @@ class Objective:
         self.sharpness = under[self.compared].min(initial=len(labels)) ** 0.2 / _BANDWIDTH
         self.logits = np.ascontiguousarray(logits[order].T * (self.sharpness / self.unit), np.float32)
         self.members = np.ascontiguousarray(members[order].T, np.float32)
-        start = self._table(self._decisions(np.zeros(self.shape)))
-        self.given = start.sum((0, 1)) / len(labels)
-        self.floor = self.chance + _KEPT_GAIN * ((start * self.recall).sum() - self.chance)
+        self.widest = np.linalg.norm(self._distances(self._table(self._decisions(np.zeros(self.shape)))))
+        self.given = counts.table.sum((0, 1)) / len(labels)
+        self.floor = self.chance + _KEPT_GAIN * ((counts.table * self.recall).sum() - self.chance)
 
         # A group's mean offset is shrunk by how noisy its rate is, as under a normal prior.
         self.typical = np.nan_to_num(
@@ -121,22 +122,26 @@ class Objective:
         table[self.filled] = np.add.reduceat(decisions, self.starts, 1).T
         return table.reshape(-1, n_classes, n_classes)
 
-    def _of_table(self, table: np.ndarray) -> tuple[float, np.ndarray]:
-        """A class's squared gap is taken as twice the groups' summed squared distances from their mean.
+    def _distances(self, table: np.ndarray) -> np.ndarray:
+        """Of each compared rate from its class's mean, scaled so that their norm is the gap.
 
         That is exact for two groups. For more it is smooth, and moves every group rather than two.
         """
         rates = (table[:-1] * self.rates).sum(1)
-        distances = (rates - rates.sum(0) / self.compared.sum(0).clip(min=1)) * self.compared
-        weight = 2 * self.goal.strength**2 / max(self.compared.any(0).sum(), 1)
-        error = 1 - (table * self.performance).sum()
-        firm = _FIRM * max(self.goal.strength, 1) ** 2
+        return (rates - rates.sum(0) / self.compared.sum(0).clip(min=1)) * self.compared * self.scale
+
+    def _of_table(self, table: np.ndarray) -> tuple[float, np.ndarray]:
+        distances, weight = self._distances(table), self.goal.strength**2
+        gap, error = np.linalg.norm(distances), 1 - (table * self.performance).sum()
+        # A guess at the group can also predict the class. Accuracy must not be bought with a wider gap.
+        wider = max(gap - self.widest, 0)
         short = max(self.floor - (table * self.recall).sum(), 0)
         moved = (table.sum((0, 1)) / self.sizes.sum() - self.given) * self.goal.keeps_rate
-        value = error**2 + weight * (distances**2).sum() + firm * (short**2 + moved @ moved)
+        firm = _FIRM * max(weight, 1)
+        value = error**2 + weight * gap**2 + firm * (wider**2 + short**2 + moved @ moved)
         slopes = np.zeros_like(table) - error * self.performance
         slopes += firm * (moved / self.sizes.sum() - short * self.recall)
-        slopes[:-1] += weight * distances[:, None, :] * self.rates
+        slopes[:-1] += (weight + firm * wider / (gap or 1)) * self.scale * distances[:, None, :] * self.rates
         return float(value), 2 * slopes
 
 

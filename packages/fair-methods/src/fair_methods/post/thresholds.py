@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from fair_core import Candidate, Fitted, Method, Range, State, hookimpl
 from fair_core.nn import Activations
@@ -15,6 +16,7 @@ from fair_methods.post.membership import Prober, inferred, recorded, shares_of
 from fair_methods.post.offsets import Goal, Options, fit_offsets
 
 _FOLDS = 5
+_NUDGE = 1e-4  # Puts a score that lies on the threshold on the side where the decision rule puts it.
 
 
 class Thresholds(Method):
@@ -39,13 +41,15 @@ class Thresholds(Method):
         )
         folds = dev.folds(_FOLDS)
         members, tensors = self._members(fitted, folds)
-        columns = (dev.activations.logits + fitted.shifts, members, dev.labels, dev.groups)
+        logits = dev.activations.logits
+        ties = _NUDGE * one_hot(fitted.decide(logits), task.n_classes)
+        columns = (logits + fitted.shifts + ties, members, dev.labels, dev.groups)
 
         def offsets(rows: Tensor) -> Tensor:
-            logits, shares, labels, groups = (c[rows & (dev.labels >= 0)].cpu().numpy() for c in columns)
-            return members.new_tensor(fit_offsets(logits, shares, labels, groups, goal))
+            scores, shares, labels, groups = (c[rows & (dev.labels >= 0)].cpu().numpy() for c in columns)
+            return members.new_tensor(fit_offsets(scores, shares, labels, groups, goal))
 
-        dev_logits = dev.activations.logits.clone()
+        dev_logits = logits.clone()
         for fold in folds.unique():
             dev_logits[folds == fold] += members[folds == fold] @ offsets(folds != fold)
         yield Candidate("offsets", State(tensors | {"offsets": offsets(folds >= 0)}), dev_logits)
