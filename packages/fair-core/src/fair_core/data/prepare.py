@@ -23,7 +23,7 @@ from fair_core.plugins import Backbone
 from fair_core.tables import Categories, Table, positive_class
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prepared:
     """The labelled rows, ready to train on. `train`, `dev` and `test` are positions in the other arrays.
 

@@ -5,6 +5,7 @@ import math
 import zlib
 from dataclasses import replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ from fair_core.metrics import LOPSIDED, MetricSettings
 from fair_core.nn import Compute, fit_logistic
 from fair_core.plugins import Head
 from fair_core.training.arguments import Task
+
+# The vectors on a device and in a type, so that a sweep's trials move and cast them once.
+_COPIES: WeakKeyDictionary[Prepared, dict[tuple[torch.device, torch.dtype], Tensor]] = WeakKeyDictionary()
 
 
 def stream(seed: int, name: str, *more: int) -> np.random.Generator:
@@ -72,17 +76,11 @@ class Plan:
 
     @cached_property
     def vectors(self) -> Tensor:
-        assert self.prepared.vectors is not None
-        return self.tensor(self.prepared.vectors)
+        return self._resident(torch.float32)
 
     @cached_property
     def fast_vectors(self) -> Tensor:
-        if not self.vectors.is_cpu or self.compute.precision == "fp32":
-            return self.vectors.to(self.compute.dtype)
-        # numpy asks for huge pages and torch does not. They halve the time to gather a batch's rows.
-        return (
-            torch.from_numpy(np.empty(self.vectors.shape, np.int16)).view(torch.bfloat16).copy_(self.vectors)
-        )
+        return self._resident(self.compute.dtype)
 
     def visible_groups(self, rows: np.ndarray) -> Tensor:
         """The groups that the model may see when it predicts."""
@@ -95,6 +93,23 @@ class Plan:
     def folds(self, rows: np.ndarray, k: int) -> np.ndarray:
         units = None if self.prepared.units is None else self.prepared.units[rows]
         return draw_folds(self.labels[rows], self.groups[rows], units, k, stream(self.config.seed, "folds"))
+
+    def _resident(self, dtype: torch.dtype) -> Tensor:
+        copies, key = _COPIES.setdefault(self.prepared, {}), (self.compute.device, dtype)
+        assert self.prepared.vectors is not None
+        if key in copies:
+            return copies[key]
+        if dtype == torch.float32:
+            copies[key] = self.tensor(self.prepared.vectors)
+        elif (
+            self.vectors.is_cpu
+        ):  # numpy asks for huge pages and torch does not. They speed up gathering rows.
+            copies[key] = (
+                torch.from_numpy(np.empty(self.vectors.shape, np.int16)).view(dtype).copy_(self.vectors)
+            )
+        else:
+            copies[key] = self.vectors.to(dtype)
+        return copies[key]
 
     def _performance(self) -> str:
         shares = np.bincount(self.labels[self.prepared.train]) / len(self.prepared.train)
