@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shutil
 import signal
@@ -30,6 +31,7 @@ def begin(parent: int, parcel: Path) -> None:
         shutil.rmtree(parcel.parent, ignore_errors=True)
         os._exit(1)
 
+    gc.set_threshold(200_000)  # As the `fair` command does, to import torch sooner.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
 

@@ -1,6 +1,8 @@
 """The `fair` command. Its subcommands are plugins, imported only when they are named or listed."""
 
 import io
+import atexit
+import gc
 import logging
 import sys
 from typing import Any
@@ -46,6 +48,10 @@ class Commands(click.Group):
         )
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Importing torch makes millions of lasting objects. Searching them for garbage again and again,
+        # and once more at exit, is a fifth of a small run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         logger, handler = logging.getLogger("fair"), _Notes()
         logger.addHandler(handler)
         try:
