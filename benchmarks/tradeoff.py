@@ -133,7 +133,7 @@ SETS = {
     },
     "audio": lambda: DIGITS | {"backbone": "audio"},
 }
-STRENGTHS = {"adult": 3, "bios": 3, "compas": 3, "images": 1, "audio": 3}  # Of each method, in the sweep.
+STRENGTHS = {"adult": 1, "bios": 3, "compas": 3, "images": 1, "audio": 3}  # Of each method, in the sweep.
 
 
 def full_sweep(arguments, trials):

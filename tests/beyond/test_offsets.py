@@ -100,3 +100,9 @@ def test_a_guess_at_the_group_does_not_buy_accuracy_with_a_wider_gap():
     before = Counts.of(labels, logits.argmax(1), groups, 2, 2)
     after = counted(logits, np.column_stack([1 - guess, guess]), labels, groups, Goal())
     assert after.gap("tpr") < before.gap("tpr") + 0.005
+
+
+def test_a_faint_guess_gets_offsets_at_most_twice_as_far_apart_as_the_true_groups():
+    logits, members, labels, groups = scores(rows=5000, lean=0.5)
+    true, faint = (fit_offsets(logits, m, labels, groups, Goal()) for m in (members, 0.48 + 0.04 * members))
+    assert np.ptp(faint, axis=0) == pytest.approx(2 * np.ptp(true, axis=0), rel=0.01)

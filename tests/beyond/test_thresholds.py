@@ -104,3 +104,26 @@ def test_the_repair_of_a_score_ignores_train_rows_and_test_labels(scored):
     altered.loc[altered["split"] == "train", ["risk", "c"]] = 0.123
     altered.loc[altered["split"] != "dev", ["y", "g"]] ^= 1
     np.testing.assert_array_equal(probabilities(altered), probabilities(scored))
+
+
+def test_a_poor_guess_at_the_group_does_not_re_rank_the_rows(scored):
+    rng = np.random.default_rng(0)
+    faint = scored.drop(columns=list("abcd")).assign(hint=rng.normal(0.2 * scored["g"] + 0.5 * scored["y"]))
+    pinned = {"select.pin": {"thresholds": "offsets"}}
+    plain = fair_core.run(faint, label="y", protected="g", score="risk")
+    run = fair_core.run(faint, label="y", protected="g", score="risk", methods="thresholds", set=pinned)
+    changed = (run.test_scores["prediction"] != plain.test_scores["prediction"]).mean()
+    assert changed < 0.06
+    [said] = [text for text in run.notes if "of the dev decisions" in text]
+    assert float(said.split()[2].rstrip("%")) == pytest.approx(100 * changed, abs=1.5)
+
+
+def test_on_compas_the_lowest_scores_stay_negative(shared_data):
+    table = pd.read_csv(shared_data / "compas" / "compas.csv")
+    arguments = {"label": "two_year_recid", "protected": "race", "score": "decile_score", "threshold": 5}
+    run = fair_core.run(
+        table, **arguments, methods="thresholds", set={"select.pin": {"thresholds": "offsets"}}
+    )
+    positive = (run.predict(table)["prediction"] == "1").to_numpy()
+    assert not positive[table["decile_score"] <= 2].any() and positive[table["decile_score"] >= 8].all()
+    assert any("thresholds.group=recorded" in text for text in run.notes)

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from fair_core import FairError, RequestsProtected, listing, note, protected_columns
 from fair_core.metrics import LOPSIDED
 from fair_core.tables import Categories, intersect, positive_class, read_table, refuse_measurement
-from fair_methods.post.offsets import Goal, Options, fit_offsets
+from fair_methods.post.offsets import Goal, Options, caution, fit_offsets
 from fair_methods.probes import fit_group_probe, group_shares
 
 _EDGE = 1e-12  # Probabilities of 0 are moved in by this much.
@@ -28,7 +28,7 @@ class _Settings(Options):
     min_cell: float = Field(ge=0)
 
 
-class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Repairs any classifier that has `predict_proba` or `decision_function`, with an offset for each group.
 
     cv: the folds whose out-of-fold scores the offsets are fitted on, as `cross_val_predict` takes them, or
@@ -86,6 +86,8 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
         self.probe_, members = None, self._recorded(groups.codes)
         if settings.group == "inferred":
             self.probe_, members = fit_group_probe(self.probe, X, groups.codes, len(groups.names))
+            if text := caution(members, groups.codes, "group='recorded'"):
+                note(text)
         offsets = fit_offsets(logits + self.shifts_, members, labels, groups.codes, goal)
         self.offsets_ = pd.DataFrame(offsets.astype(float), pd.Index(groups.names), pd.Index(self.classes_))
         return self

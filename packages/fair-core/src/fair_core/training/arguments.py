@@ -97,3 +97,4 @@ class Candidate:
     dev_logits: Tensor | None = None
     # Where the logits were refitted under other class shares than the sample's: those shares.
     class_shares: np.ndarray | None = None
+    note: str = ""  # What to tell the user if it is chosen.

@@ -11,7 +11,7 @@ from torch import Tensor
 from fair_core.config.schema import UNCHANGED
 from fair_core.errors import FairError, listing
 from fair_core.hookspecs import Hooks, call, hooks_of
-from fair_core.messages import progress
+from fair_core.messages import note, progress
 from fair_core.nn import Activations
 from fair_core.plugins import RANKS, Method, State
 from fair_core.training.arguments import Candidate, Fitted, Split
@@ -75,6 +75,8 @@ class Stages:
             self.current, self.chosen = self._apply(method, winner), first + best - 1
             self.path[method.name] = winner.name
             self.steps.append((method, winner.state))
+            if winner.note:
+                note(winner.note)
 
     def _apply(self, method: Method, candidate: Candidate) -> Pass:
         dev = method.apply(candidate.state, self.current.dev)

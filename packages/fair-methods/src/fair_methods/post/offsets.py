@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from fair_core import BaseOptions
 from fair_core.metrics import Counts, ratio
@@ -17,6 +17,7 @@ from fair_core.metrics import Counts, ratio
 _BANDWIDTH = 0.3  # The temperature, in spreads of the logits, for a cell of one row. It falls as n^(-1/5).
 _NOISE = 0.3  # The variance of one row's softened decision, over that of the offsets that we expect.
 _KEPT_GAIN = 0.6  # Of balanced accuracy over chance. Giving everyone one class would close any gap.
+_CLEAR = 0.25  # Of the way from luck to certainty, from which a guess at the group is of use.
 _FIRM = 300.0  # The weight of a constraint.
 
 
@@ -88,7 +89,9 @@ class Objective:
         self.sharpness = under[self.compared].min(initial=len(labels)) ** 0.2 / _BANDWIDTH
         self.logits = np.ascontiguousarray(logits[order].T * (self.sharpness / self.unit), np.float32)
         self.members = np.ascontiguousarray(members[order].T, np.float32)
-        self.widest = np.linalg.norm(self._distances(self._table(self._decisions(np.zeros(self.shape)))))
+        self.widest = float(
+            np.linalg.norm(self._distances(self._table(self._decisions(np.zeros(self.shape)))))
+        )
         self.given = counts.table.sum((0, 1)) / len(labels)
         self.floor = self.chance + _KEPT_GAIN * ((counts.table * self.recall).sum() - self.chance)
 
@@ -132,7 +135,7 @@ class Objective:
 
     def _of_table(self, table: np.ndarray) -> tuple[float, np.ndarray]:
         distances, weight = self._distances(table), self.goal.strength**2
-        gap, error = np.linalg.norm(distances), 1 - (table * self.performance).sum()
+        gap, error = float(np.linalg.norm(distances)), 1 - (table * self.performance).sum()
         # A guess at the group can also predict the class. Accuracy must not be bought with a wider gap.
         wider = max(gap - self.widest, 0)
         short = max(self.floor - (table * self.recall).sum(), 0)
@@ -145,6 +148,14 @@ class Objective:
         return float(value), 2 * slopes
 
 
+def _solve(objective: Objective, start: np.ndarray, reach: np.ndarray | float = np.inf) -> np.ndarray:
+    """The best offsets that lie within `reach` of `start`. All are in logits."""
+    first, low, high = ((at / objective.unit).ravel() for at in (start, start - reach, start + reach))
+    limits = {"maxiter": 100, "ftol": 1e-7, "gtol": 1e-5}
+    found = minimize(objective, first, jac=True, method="L-BFGS-B", bounds=Bounds(low, high), options=limits)
+    return objective.unit * found.x.reshape(objective.shape)
+
+
 def fit_offsets(
     logits: np.ndarray, members: np.ndarray, labels: np.ndarray, groups: np.ndarray, goal: Goal
 ) -> np.ndarray:
@@ -152,14 +163,31 @@ def fit_offsets(
 
     logits: (rows, classes). members: (rows, groups), each row summing to 1. Rows of group -1 count towards
     performance alone. At strength 0, or if no two groups can be compared, the offsets are 0.
+
+    Guessed memberships blur the groups, so their offsets may lie up to twice as far apart as those of the
+    true groups. Unbounded, a poor guess would be amplified until it re-ranked the rows by its proxies.
     """
+    offsets = np.zeros((members.shape[1], logits.shape[1]))
+    true = np.where(groups[:, None] >= 0, groups[:, None] == np.arange(members.shape[1]), members)
     if (
-        not (goal.strength and len(labels))
-        or not (objective := Objective(logits, members, labels, groups, goal)).compared.any()
+        goal.strength
+        and len(labels)
+        and (known := Objective(logits, true, labels, groups, goal)).compared.any()
     ):
-        return np.zeros((members.shape[1], logits.shape[1]), np.float32)
-    limits = {"maxiter": 100, "ftol": 1e-7, "gtol": 1e-5}
-    found = minimize(
-        objective, np.zeros(objective.shape).ravel(), jac=True, method="L-BFGS-B", options=limits
+        offsets = _solve(known, offsets)
+        if not np.array_equal(true, members):
+            reach = np.ptp(offsets[known.compared.any(1)], axis=0) / 2
+            offsets = _solve(Objective(logits, members, labels, groups, goal), offsets, reach)
+    return offsets.astype(np.float32)
+
+
+def caution(members: np.ndarray, groups: np.ndarray, cure: str) -> str:
+    """What to tell the user if `members` hardly follow the known `groups`, and otherwise nothing."""
+    known = groups >= 0
+    luck = np.square(np.bincount(groups[known]) / known.sum()).sum()
+    if members[known, groups[known]].mean() - luck >= _CLEAR * (1 - luck):
+        return ""
+    return (
+        "The inputs say little about the group, so offsets by the inferred group can close little of the gap. "
+        f"If the group may be read at prediction, use {cure}."
     )
-    return (objective.unit * found.x.reshape(objective.shape)).astype(np.float32)

@@ -10,10 +10,10 @@ from typing import ClassVar
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from fair_core import Candidate, Fitted, Method, Range, State, hookimpl
+from fair_core import Candidate, Fitted, Method, Range, State, hookimpl, note
 from fair_core.nn import Activations
 from fair_methods.post.membership import Prober, inferred, recorded, shares_of
-from fair_methods.post.offsets import Goal, Options, fit_offsets
+from fair_methods.post.offsets import Goal, Options, caution, fit_offsets
 
 _FOLDS = 5
 _NUDGE = 1e-4  # Puts a score that lies on the threshold on the side where the decision rule puts it.
@@ -52,7 +52,14 @@ class Thresholds(Method):
         dev_logits = logits.clone()
         for fold in folds.unique():
             dev_logits[folds == fold] += members[folds == fold] @ offsets(folds != fold)
-        yield Candidate("offsets", State(tensors | {"offsets": offsets(folds >= 0)}), dev_logits)
+        final = offsets(folds >= 0)
+        changed = (fitted.decide(logits + members @ final) != fitted.decide(logits)).float().mean()
+        if text := caution(
+            members.cpu().numpy(), dev.groups.cpu().numpy(), "--set thresholds.group=recorded"
+        ):
+            note(text)
+        said = f"{self.name} changed {changed:.1%} of the dev decisions."
+        yield Candidate("offsets", State(tensors | {"offsets": final}), dev_logits, note=said)
 
     def apply(self, state: State, activations: Activations) -> Activations:
         tensors = {name: tensor.to(activations.logits.device) for name, tensor in state.tensors.items()}
