@@ -188,6 +188,6 @@ def caution(members: np.ndarray, groups: np.ndarray, cure: str) -> str:
     if members[known, groups[known]].mean() - luck >= _CLEAR * (1 - luck):
         return ""
     return (
-        "The inputs say little about the group, so offsets by the inferred group can close little of the gap. "
+        "The inputs say little about the group, so offsets by the inferred group close little of the gap. "
         f"If the group may be read at prediction, use {cure}."
     )
