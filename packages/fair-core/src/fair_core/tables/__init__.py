@@ -3,6 +3,7 @@
 from fair_core.tables.categories import Categories, intersect, positive_class
 from fair_core.tables.measurements import parse_cuts, refuse_measurement
 from fair_core.tables.reading import Source, read_chunks, read_table
+from fair_core.tables.strays import check_stray_classes
 from fair_core.tables.table import Table, concat
 from fair_core.tables.writing import TableWriter, spreadsheet_text
 
@@ -11,6 +12,7 @@ __all__ = [
     "Source",
     "Table",
     "TableWriter",
+    "check_stray_classes",
     "concat",
     "intersect",
     "parse_cuts",

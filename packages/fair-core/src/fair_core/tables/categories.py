@@ -17,6 +17,8 @@ from fair_core.tables.spelling import key, number_name
 _NEGATIVE_OF = {
     key(yes): {key(no) for no in nos} for yes, nos in [(1, (0, -1)), ("true", ["false"]), ("yes", ["no"])]
 }
+_PAIRS = (("0", "1"), ("False", "True"), ("no", "yes"), ("n", "y"))
+_TRUTHS = {key(word): (pair, truth) for pair in _PAIRS for truth, word in enumerate(pair)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,19 +41,43 @@ class Categories:
 
     def match(self, names: Sequence[str]) -> np.ndarray:
         """Each row's position in `names`: -1 if it is missing, -2 if it is not among them."""
-        positions = {key(name): position for position, name in enumerate(names)}
-        return recode(self.codes, [positions.get(key(name), -2) for name in self.names]).astype(np.int64)
+        return recode(self.codes, _places(self.names, names)).astype(np.int64)
 
     def index(self, value: object) -> int:
         """The code of `value`, however it is spelled."""
         return _position(self.names, value, "The values")
 
 
+def _places(values: Sequence[object], names: Sequence[str]) -> list[int]:
+    """Each value's position in `names`, or -2. Where both hold only truth values, 1 is true and yes."""
+    sought, positions = list(map(key, values)), {key(name): place for place, name in enumerate(names)}
+    if _TRUTHS.keys() >= {*sought, *positions}:
+        by_truth = {_TRUTHS[shared][1]: place for shared, place in positions.items()}
+        return [positions.get(shared, by_truth.get(_TRUTHS[shared][1], -2)) for shared in sought]
+    return [positions.get(shared, -2) for shared in sought]
+
+
+def in_one_pair(meanings: list[str | None], several_files: bool) -> list[str | None]:
+    """Truth values of several pairs, such as 0/1 and False/True, all spelled in the first of those pairs.
+
+    Within one file each pair must be whole: a lone `no` among 0 and 1 could be a category of its own.
+    """
+    spelled: dict[object, str] = {}
+    for meaning in filter(None, meanings):
+        if key(meaning) not in _TRUTHS:
+            return meanings
+        spelled.setdefault(key(meaning), meaning)
+    pairs = list(dict.fromkeys(_TRUTHS[key(meaning)][0] for meaning in spelled.values()))
+    if len(pairs) < 2 or not (several_files or len(spelled) == 2 * len(pairs)):
+        return meanings
+    words = [spelled.get(key(word), word) for word in pairs[0]]
+    return [meaning and words[_TRUTHS[key(meaning)][1]] for meaning in meanings]
+
+
 def _position(names: Sequence[str], value: object, what: str) -> int:
-    keys = [key(name) for name in names]
     for spelling in (value, str(value).replace(",", ".")):
-        if key(spelling) in keys:
-            return keys.index(key(spelling))
+        if (place := _places([spelling], names)[0]) >= 0:
+            return place
     raise FairError(f"No row has the value {str(value)!r}. {suggest(str(value), names, what)}")
 
 

@@ -63,9 +63,14 @@ def _check_rows(path: Path, encoding: str, dialect: dict[str, Any], skip: int, w
             if row is None:
                 return
             if len(row) != width and "".join(row).strip():
+                cure = (
+                    f"Mend or remove it, and put quotes around any cell that holds {dialect['delimiter']!r}."
+                )
+                if line == skip + 1 and len(row) == width + 1:
+                    cure += " If every row starts with a row name, as from R, save with row.names = FALSE."
                 raise FairError(
                     f"Line {line} of {path.name} is ragged: {len(row)} wide, where the header is {width}. "
-                    f"Mend or remove it, and put quotes around any cell that holds {dialect['delimiter']!r}."
+                    f"{cure}"
                 )
 
 

@@ -8,7 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fair_core.tables.columns import Column, as_array, distinct, is_numeric, is_scalar, objects, to_json
+from fair_core.tables.columns import (
+    Column,
+    as_array,
+    column_of,
+    distinct,
+    is_numeric,
+    is_scalar,
+    objects,
+    to_json,
+)
 
 
 def content(column: Column) -> Iterator[Any]:
@@ -26,6 +35,13 @@ def content(column: Column) -> Iterator[Any]:
         yield to_json(values.take(pa.array(order, mask=order < 0)).to_pylist()).encode()
     else:
         yield _digest(list(objects(column)))
+
+
+def number_content(numbers: np.ndarray) -> Iterator[Any]:
+    """The `content` of seven significant digits. Writers and parsers disagree about the last ones."""
+    sizes = np.log10(np.abs(numbers), out=np.zeros(len(numbers)), where=np.isfinite(numbers) & (numbers != 0))
+    scales = 10.0 ** (6 - np.floor(sizes).clip(-300))
+    return content(column_of(np.rint(numbers * scales) / scales + 0.0))  # Adding 0 turns -0 into 0.
 
 
 def _digest(cell: Any) -> bytes:

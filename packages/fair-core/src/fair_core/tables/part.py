@@ -12,7 +12,7 @@ import pyarrow as pa
 from fair_core.errors import FairError, listing, suggest
 from fair_core.messages import note
 from fair_core.tables.columns import Column, distinct, is_blank, is_numeric, is_scalar, join
-from fair_core.tables.spelling import Mark, Spellings, fold
+from fair_core.tables.spelling import Mark, Spellings, fold, key
 
 HEAD_ROWS = 10_000
 _UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)*|__index_level_\d+__|\.\.\.1")
@@ -54,8 +54,10 @@ class Origin:
         mark = marks.pop() if len(marks) == 1 else usual
         if mark != usual:
             word = "point" if mark == "." else "comma"
+            value = cell.replace("," if mark == "." else ".", "").replace(",", ".")
             note(
-                f"{self.name}: read column {name!r} with a decimal {word}, as the file's other columns have."
+                f"{self.name}: read column {name!r} with a decimal {word}, as the file's other columns have. "
+                f"So {cell} is {value}."
             )
         return mark
 
@@ -127,10 +129,16 @@ def find(name: str, known: Collection[str], source: str) -> str:
             f"{name!r} could mean the columns {listing(map(repr, found))} of {source}. Spell it exactly."
         )
     if not found:
-        raise FairError(
-            f"There is no column {name!r} in {source}. {suggest(str(name), known, 'Its columns')}"
-        )
+        raise FairError(f"There is no column {name!r} in {source}. {_cure(str(name), known)}")
     return found[0]
+
+
+def _cure(name: str, known: Collection[str]) -> str:
+    if "," in name and all(candidates(part, known) for part in name.split(",")):
+        return "For several columns, repeat the option, or in Python pass a list."
+    numbers = sum(key(other)[0] == 0 for other in known)
+    headless = " Some are numbers: if that row is data, add a row of names above it." * (numbers > 1)
+    return suggest(name, known, "Its columns") + headless
 
 
 def stack(parts: Sequence[Part]) -> Part:

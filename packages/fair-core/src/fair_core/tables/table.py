@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from fair_core.errors import listing
 from fair_core.tables import cells
-from fair_core.tables.categories import Categories, bins, group_spellings
+from fair_core.tables.categories import Categories, bins, group_spellings, in_one_pair
 from fair_core.tables.cells import Kind
 from fair_core.tables.columns import (
     Column,
@@ -140,7 +140,13 @@ class Table:
         for part, (_, values) in zip(self._parts, pieces, strict=True):
             meanings += cells.meanings(part, name, values)
         codes, values = self._laid(pieces)
-        return group_spellings(codes, values.to_pylist(), meanings)
+        return group_spellings(codes, values.to_pylist(), in_one_pair(meanings, len(self._parts) > 1))
+
+    def declared_type(self, name: str) -> pa.DataType | None:
+        """The type that the first source gave the column. None for a text file, and for mixed cells."""
+        part = self._parts[0]
+        column = part.columns[part.find(name)]
+        return None if part.origin.delimiter or isinstance(column, np.ndarray) else value_type(column)
 
     def fingerprint(self, names: Iterable[str]) -> str:
         """A hash of these columns' cells, in order."""
