@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -19,6 +19,16 @@ from fair_core.training.learner import Learner, build_network
 from fair_core.training.plan import Plan, stream
 
 _WARM_UP = 0.1  # The share of the epochs over which an encoder's learning rate rises. It then falls to 0.
+
+
+def _check_loss(method: str, answer: object) -> None:
+    cure = f"Return named tensors of one number each, as in {{{method!r}: penalty.mean()}}, or None."
+    if not isinstance(answer, Mapping | None):
+        raise FairError(f"The loss hook of {method} returned a {type(answer).__name__}. {cure}")
+    for name, term in (answer or {}).items():
+        if not isinstance(term, Tensor) or term.numel() != 1:
+            what = f"tensor of shape {tuple(term.shape)}" if isinstance(term, Tensor) else type(term).__name__
+            raise FairError(f"The loss hook of {method} returned a {what} as {name!r}. {cure}")
 
 
 class Descent(Learner):
@@ -89,14 +99,17 @@ class Descent(Learner):
                     *(vectors, hidden, logits, losses, labels, groups, weight, rows),
                     *(task.n_classes, task.n_groups, weight),
                 )
-                answers = [
-                    call(hook, step=step, rng=rng) or {} for hook, rng in zip(hooks, rngs, strict=True)
-                ]
+                answers = [call(hook, step=step, rng=rng) for hook, rng in zip(hooks, rngs, strict=True)]
             total = (losses * step.task_weights).mean()
             log["task"].append(total.detach())
-            for name, term in (item for answer in answers for item in answer.items()):
-                total = total + term
-                log[name].append(term.detach().float().reshape(()))
+            try:
+                for name, term in (item for each in answers if each is not None for item in each.items()):
+                    total = total + term
+                    log[name].append(term.detach().float().reshape(()))
+            except (AttributeError, RuntimeError, TypeError):  # Looked into only now, so a step pays nothing.
+                for hook, answer in zip(hooks, answers, strict=True):
+                    _check_loss(hook.plugin_name, answer)
+                raise
             (total / accumulate if accumulate > 1 else total).backward()
             row_losses.append(losses.detach())
             task_weights.append(step.task_weights)
