@@ -18,4 +18,6 @@ def command(run: str, data: str, out: str) -> None:
     stored = load(run)
     if Path(out).resolve().parent == Path(run).resolve() and Path(out).name in stored.record["files"]:
         raise FairError(f"{out} is part of the run. Choose another --out.")
+    if Path(out).resolve() == Path(data).resolve():
+        raise FairError(f"{out} is the input, which would be replaced. Choose another --out.")
     click.echo(f"Wrote {stored.predict_to(data, out):,} rows to {out}", err=True)

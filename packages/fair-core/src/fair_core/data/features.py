@@ -1,18 +1,28 @@
 """How one column of a table becomes some columns of a vector. Each kind is fitted on train rows alone."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from fair_core.errors import FairError
 from fair_core.tables import Categories, Table
+from fair_core.tables.hashing import content, number_content
+from fair_core.tables.spelling import fold
 
 _FURTHEST = 100  # Standard deviations. One wild cell must not swamp a row's other inputs.
 
 
 class _Feature(BaseModel, frozen=True, extra="forbid", defer_build=True):
     name: str
+
+    def tally(self, table: Table) -> dict[str, int]:
+        """Rows that are unlike any that training saw, counted by a phrase."""
+        return {}
+
+    def _gaps(self, missing: np.ndarray) -> dict[str, int]:
+        return {f"have no value of {self.name!r}, which every train row had": int(missing.sum())}
 
 
 def finite_numbers(table: Table, name: str) -> np.ndarray:
@@ -32,16 +42,28 @@ class Number(_Feature):
     mean: float
     scale: float
     flags: bool
+    plausible: tuple[float, float] | None = None  # Train's range, widened each way by its own length.
 
     @classmethod
     def fit(cls, name: str, numbers: np.ndarray) -> Self:
         known = numbers[~np.isnan(numbers)]
         scale = known.std() if np.ptp(known) else 1.0
-        return cls(name=name, mean=known.mean(), scale=scale or 1.0, flags=len(known) < len(numbers))
+        plausible = (known.min() - np.ptp(known), known.max() + np.ptp(known))
+        flags = len(known) < len(numbers)
+        return cls(name=name, mean=known.mean(), scale=scale or 1.0, flags=flags, plausible=plausible)
+
+    def tally(self, table: Table) -> dict[str, int]:
+        numbers, (low, high) = table.numbers(self.name), self.plausible or (-np.inf, np.inf)
+        far = int(((numbers < low) | (numbers > high)).sum())
+        found = {f"have a value of {self.name!r} far outside the range that training saw": far}
+        return found if self.flags else found | self._gaps(np.isnan(numbers))
 
     @property
     def width(self) -> int:
         return 1 + self.flags
+
+    def content(self, table: Table) -> Iterator[Any]:
+        return number_content(table.numbers(self.name))
 
     def write(self, table: Table, out: np.ndarray) -> None:
         scaled = ((finite_numbers(table, self.name) - self.mean) / self.scale).clip(-_FURTHEST, _FURTHEST)
@@ -71,8 +93,18 @@ class Category(_Feature):
     def width(self) -> int:
         return len(self.values) + self.missing + self.rare
 
+    def content(self, table: Table) -> Iterator[Any]:
+        column = table.categories(self.name)
+        yield ascii([fold(name) for name in column.names]).encode()
+        yield column.codes.astype("<i4")
+
     def codes(self, table: Table) -> np.ndarray:
         return table.categories(self.name).match(self.values)
+
+    def tally(self, table: Table) -> dict[str, int]:
+        codes, often = self.codes(table), "seldom or never" if self.rare else "never"
+        found = {f"have a value of {self.name!r} that training {often} saw": int((codes == -2).sum())}
+        return found if self.missing else found | self._gaps(codes == -1)
 
     def write(self, table: Table, out: np.ndarray) -> None:
         rare, missing = self.width - 1 if self.rare else -1, len(self.values) if self.missing else -1
@@ -97,6 +129,9 @@ class Vector(_Feature):
             return cls(name=name, width=sample.shape[1])
         scales = np.where(spreads > 0, spreads, 1)
         return cls(name=name, width=sample.shape[1], means=means.tolist(), scales=scales.tolist())
+
+    def content(self, table: Table) -> Iterator[Any]:
+        return content(read_vectors(table, self.name))
 
     def read(self, table: Table) -> np.ndarray:
         vectors = read_vectors(table, self.name)

@@ -11,10 +11,10 @@ import numpy as np
 
 from fair_core.config.resolved import Config
 from fair_core.config.schema import parse_threshold
-from fair_core.data.coding import Coding, train_first
+from fair_core.data.coding import Coding, label_type, train_first
 from fair_core.data.rows import Rows, read_rows
 from fair_core.data.scores import ScoreScale, read_scores
-from fair_core.data.screening import refuse_label_copy
+from fair_core.data.screening import note_copied_rows, refuse_label_copy
 from fair_core.data.splits import DEV, TEST, TRAIN
 from fair_core.errors import FairError, listing
 from fair_core.messages import collect_notes
@@ -74,11 +74,13 @@ def prepare(config: Config, *, test: bool = True) -> Prepared:
             refuse_label_copy(table, inputs, labels, train)
         coding = coding.reading(inputs, scale)
         vectors = None if backbone.is_tuned() else encode(coding, backbone, table, compute)
+        if vectors is not None and rows.given:
+            note_copied_rows(vectors, labels, rows.splits)
 
     data_hash = hashlib.sha256(json.dumps([coding.classes, coding.groups]).encode())
     for codes in (labels, groups, rows.splits):
         data_hash.update(codes.astype("<i4").tobytes())
-    content = backbone.fingerprint(table, inputs) + (table.fingerprint([scale.column]) if scale else "")
+    content = backbone.fingerprint(table, inputs) + (scale.fingerprint(table) if scale else "")
     return Prepared(
         settings=config.preparation(),
         coding=coding,
@@ -122,6 +124,7 @@ def _code(rows: Rows, train: np.ndarray) -> tuple[np.ndarray, np.ndarray, Coding
         n_groups=n_groups,
         cuts=rows.data.cut,
         inputs=(),
+        label_type=label_type(rows.table.declared_type(rows.data.label or ""), classes[:n_classes]),
     )
     return labels, groups, coding
 

@@ -1,7 +1,10 @@
 """The labelled rows of a run's files: their classes, groups, units and splits."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 
@@ -20,7 +23,15 @@ from fair_core.data.splits import (
 from fair_core.errors import FairError, listing
 from fair_core.messages import note
 from fair_core.metrics import Counts
-from fair_core.tables import Categories, Table, concat, intersect, read_table, refuse_measurement
+from fair_core.tables import (
+    Categories,
+    Table,
+    check_stray_classes,
+    concat,
+    intersect,
+    read_table,
+    refuse_measurement,
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class Rows:
     units: np.ndarray | None
     splits: np.ndarray
     inputs: list[str]
+    given: bool  # Whether the user gave any split.
 
 
 def read_rows(config: Config, test: bool) -> Rows:
@@ -58,6 +70,8 @@ def read_rows(config: Config, test: bool) -> Rows:
     if unknown := int((groups.codes < 0).sum()) * bool(attributes):
         note(f"{unknown:,} of {len(table):,} rows have no group. They count in performance, but in no gap.")
 
+    _refuse_other_classes(given, labels)
+
     units = None
     if data.unit:
         named = table.categories(data.unit)
@@ -70,9 +84,8 @@ def read_rows(config: Config, test: bool) -> Rows:
     wanted = (DEV, TEST) if test else (DEV,)
     splits = split_held_out(given, *strata) if data.score else complete_splits(given, *strata, wanted)
     _check_splits(splits, wanted if data.score else (TRAIN, *wanted), labels, groups, data)
-    return Rows(
-        table, data, positions, labels, attributes, groups, units, splits, _inputs(table, data, columns)
-    )
+    inputs = _inputs(table, data, columns)
+    return Rows(table, data, positions, labels, attributes, groups, units, splits, inputs, bool(given.any()))
 
 
 def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
@@ -90,6 +103,7 @@ def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
     if data.score and data.dev:  # The train rows are not used, and need no score.
         del sources[TRAIN]
     tables = {split: read_table(source, wanted) for split, source in sources.items() if source is not None}
+    _refuse_one_source({split: sources[split] for split in tables})
     first = next(iter(tables.values()))
     if list(tables) == [TRAIN]:
         return first, None, first.names
@@ -102,6 +116,17 @@ def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
                 "or pass --ignore split to train on every row of --data."
             )
     return concat(tables.values()), given, first.names
+
+
+def _refuse_one_source(sources: Mapping[int, object]) -> None:
+    for (first, one), (second, other) in combinations(sources.items(), 2):
+        paths = [Path(each).expanduser() for each in (one, other) if isinstance(each, str | os.PathLike)]
+        if one is other or (len(paths) == 2 and paths[0].samefile(paths[1])):
+            raise FairError(
+                f"The {SPLITS[first]} and {SPLITS[second]} rows are both "
+                f"{paths[0] if paths else 'one table'}, so the figures would flatter the model. "
+                f"Leave out --{SPLITS[second]} to have its rows drawn."
+            )
 
 
 def _roles(data: DataSettings) -> list[str]:
@@ -158,7 +183,23 @@ def _categories(table: Table, name: str, data: DataSettings) -> Categories:
             f"Column {name!r} has {len(column.names):,} values in {len(table):,} rows, too many to be "
             f"{what}. Check --{option}."
         )
+    if option == "label" and name not in data.cut:
+        check_stray_classes(table, name, column)
     return column
+
+
+def _refuse_other_classes(splits: np.ndarray, labels: Categories) -> None:
+    """Raise where a split seems to spell the classes in another way than the first split does."""
+    first = int(splits.min())
+    known = _present(labels, splits == first)[0]
+    for split in range(first + 1, len(SPLITS)):
+        own = _present(labels, splits == split)[0]
+        shared = len(set(own) & set(known))
+        if len(known) > 1 and shared < len(own) and shared < (2 if len(known) == 2 else 1):
+            raise FairError(
+                f"The {SPLITS[first]} rows have the classes {listing(known, 10)}, but the {SPLITS[split]} "
+                f"rows have {listing(own, 10)}. Spell the classes alike in both."
+            )
 
 
 def _check_splits(

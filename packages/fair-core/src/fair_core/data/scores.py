@@ -1,5 +1,6 @@
 """Another model's scores, as the logits of a run that trains no model of its own."""
 
+import hashlib
 from typing import Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 
 from fair_core.errors import FairError
 from fair_core.tables import Table
+from fair_core.tables.hashing import number_content
 
 _EDGE = 1e-12  # Probabilities of 0 and 1 are moved in by this much.
 
@@ -41,6 +43,9 @@ class ScoreScale(BaseModel, frozen=True, extra="forbid", defer_build=True):
         slope = (high.mean() - low.mean()) / max(variance, scores.var() / 100)
         intercept = np.log(len(high) / len(low)) - slope * (high.mean() + low.mean()) / 2
         return cls(column=column, slope=slope, intercept=intercept)
+
+    def fingerprint(self, table: Table) -> str:
+        return hashlib.sha256(b"".join(number_content(table.numbers(self.column)))).hexdigest()
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         if self.slope is not None:

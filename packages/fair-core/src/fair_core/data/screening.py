@@ -1,14 +1,18 @@
-"""Input columns that would spoil a model in silence."""
+"""Input columns and rows that would spoil a model in silence."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
+from fair_core.data.splits import SPLITS
 from fair_core.errors import FairError
+from fair_core.messages import note
 from fair_core.tables import Table
 
 _SAMPLE = 2000
+_COMPARED = 256  # Entries of a vector by which rows are told apart.
 _ID_NAME = re.compile(r"(^|[^a-z])(id|uuid|guid)($|[^a-z])")
 
 
@@ -56,3 +60,27 @@ def _tells(codes: np.ndarray, labels: np.ndarray) -> bool:
         if (counts.sum(0) > 0).sum() > 1 and (right >= 0.99 * counts.sum(0)).all():
             return True
     return False
+
+
+def note_copied_rows(vectors: np.ndarray, labels: np.ndarray, splits: np.ndarray) -> None:
+    """Report held-out rows that repeat the first split's far more often than its rows repeat each other.
+
+    That rate is what coincidence gives, so a table of a few coarse columns raises no alarm.
+    """
+    bits = vectors[:, :_COMPARED].view(f"u{vectors.itemsize}")
+    mixers = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64)
+    rows = pd.factorize(np.einsum("ij,j->i", bits, mixers, dtype=np.uint64) + labels.astype(np.uint64))[0]
+    first = int(splits.min())
+    own = rows[splits == first]
+    seen = np.bincount(own, minlength=len(rows))
+    by_chance = (seen[own] > 1).mean()
+    for split in range(first + 1, len(SPLITS)):
+        copied = seen[rows[splits == split]] > 0
+        if copied.sum() < 5:
+            continue
+        error = np.sqrt(by_chance * (1 - by_chance) * (1 / len(copied) + 2 / len(own)))
+        if copied.mean() > by_chance + max(0.05, 4 * error):
+            note(
+                f"{copied.sum():,} of {len(copied):,} {SPLITS[split]} rows are copies of {SPLITS[first]} "
+                f"rows, so the {SPLITS[split]} figures flatter the model. Keep each row in one split."
+            )

@@ -1,5 +1,6 @@
 """The default backbone: a table's own columns as a vector."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -68,14 +69,16 @@ class TableBackbone(Backbone):
     def restore(self, state: State) -> None:
         self.features = TypeAdapter(list[Feature]).validate_python(state.settings["features"])
 
+    def fingerprint(self, table: Table, columns: Sequence[str]) -> str:
+        """Of what the cells mean, so that the format of the file plays no part."""
+        digest = hashlib.sha256()
+        for feature in self.features:
+            for block in feature.content(table) if feature.name in columns else ():
+                digest.update(block)
+        return digest.hexdigest()
+
     def tally(self, table: Table) -> dict[str, int]:
-        return {
-            f"have a value of {f.name!r} that training {'seldom or ' * f.rare}never saw": int(
-                (f.codes(table) == -2).sum()
-            )
-            for f in self.features
-            if isinstance(f, Category)
-        }
+        return {phrase: rows for feature in self.features for phrase, rows in feature.tally(table).items()}
 
     def _feature(self, table: Table, sample: Table, name: str, train: np.ndarray) -> Feature | str:
         """The column's feature, or why it has none."""

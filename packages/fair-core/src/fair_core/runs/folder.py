@@ -69,9 +69,10 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         if not os.path.isfile(path / "run.json"):  # noqa: PTH113 - Path's own raises for long names.
-            raise FairError(
-                f"{path} is not a run: it has no run.json. Give the folder that `fair run` wrote."
-            )
+            cure = "Give the folder that `fair run` wrote."
+            if os.path.isdir(path / "trials"):  # noqa: PTH112
+                cure = f"Give one of the runs in {path / 'trials'}: `fair compare` names the one to deploy."
+            raise FairError(f"{path} is not a run: it has no run.json. {cure}")
         with self.reading("run.json"):
             self.record: dict[str, Any] = json.loads((path / "run.json").read_bytes())
             if self.record["format"] > FORMAT:

@@ -101,8 +101,13 @@ class Run:
         return pd.concat(frames, names=["attribute"]).reset_index(0).reset_index(drop=True)
 
     def predict(self, data: Source) -> pd.DataFrame:
-        """`prediction` and `probability:CLASS` for each row of `data`, under a DataFrame's own index."""
+        """`prediction` and `probability:CLASS` for each row of `data`, under a DataFrame's own index.
+
+        The predictions are numbers or booleans if the labels were, and else categories.
+        """
         frame = pd.concat([pd.DataFrame(columns) for _, columns in self._predicted(data)], ignore_index=True)
+        if self.model.coding.label_type != "text":
+            frame["prediction"] = self.model.coding.class_values()[frame["prediction"].cat.codes]
         if isinstance(data, pd.DataFrame):
             if len(data) != len(frame):
                 raise FairError("Some rows of the data are wholly empty. Drop them: data.dropna(how='all').")

@@ -102,7 +102,8 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
     def predict(self, X: Any, *, protected: Any = None) -> np.ndarray:
         """Each row's class, by the run's decision rule. Only a method such as `gate` reads `protected`."""
         predictions = self._predicted(X, protected)["prediction"]
-        return self.classes_[self._places[predictions.cat.codes]]
+        codes = pd.Index(self.run_.model.coding.class_values()).get_indexer(pd.Index(predictions))
+        return self.classes_[self._places[codes]]
 
     def predict_proba(self, X: Any, *, protected: Any = None) -> np.ndarray:
         """The probabilities of `classes_`, in float32 as the model computes them."""
