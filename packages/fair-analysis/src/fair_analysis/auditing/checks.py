@@ -42,6 +42,8 @@ class Check:
                 "all in quotes so that the shell leaves them alone: 'tpr_difference>0.1'."
             )
         figure, end, sign, number, in_percent = found.groups()
+        # A rate and its complement differ between groups by the same amount.
+        figure = figure.replace("fnr_", "tpr_").replace("tnr_", "fpr_")
         known = _WITH_INTERVALS if end else _FIGURES
         if figure not in known:
             what = "Figures with an interval" if end else "Figures"

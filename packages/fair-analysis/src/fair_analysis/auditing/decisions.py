@@ -13,7 +13,7 @@ from fair_analysis.auditing.arguments import Column
 from fair_analysis.auditing.wording import count_rows
 from fair_core import FairError, listing, note, suggest
 from fair_core.metrics import Counts
-from fair_core.tables import Categories, positive_class, refuse_measurement
+from fair_core.tables import Categories, check_stray_classes, positive_class, refuse_measurement
 
 _OPPOSITES = ("0", "1", "False", "True", "no", "yes")
 
@@ -90,9 +90,10 @@ def from_run(run: Any, protected: Sequence[str], positive: Any) -> Decisions:
     scored = [chosen] if chosen is not None and len(classes) == 2 else range(len(classes))
     scores = {c: frame[f"probability:{classes[c]}"].to_numpy(np.float64) for c in scored}
     rule = "These are a run's predictions for its test rows."
-    return Decisions(
-        classes, _outcomes("label", classes), chosen, predictions, labels, scores, None, groups, rule
-    )
+    if score := run.config["data"]["score"]:
+        rule += f" The scores are the run's probabilities, which it derives from “{score}”."
+    outcomes = _outcomes(run.config["data"]["label"], classes)
+    return Decisions(classes, outcomes, chosen, predictions, labels, scores, None, groups, rule)
 
 
 def _outcomes(name: str, classes: Sequence[str]) -> tuple[str, ...]:
@@ -112,13 +113,27 @@ def _weights(column: Column) -> np.ndarray:
     return np.ldexp(weights, -math.frexp(weights.max())[1])
 
 
+def _labels(label: Column | None) -> Categories | None:
+    if label is None:
+        return None
+    found = label.categories()
+    if label.cut is None:
+        check_stray_classes(label.table, label.name, found)
+    return found
+
+
 def _predicted(prediction: Column, label: Column | None, positive: Any) -> Decisions:
     if prediction.cut is None:
         try:
             refuse_measurement(prediction.table, prediction.name)
         except FairError as error:
             raise FairError(f"{error} If they are scores, name the column with --score instead.") from None
-    predicted, true = prediction.categories(), label.categories() if label else None
+    predicted, true = prediction.categories(), _labels(label)
+    if len(predicted.names) == 1 and not predicted.markers and (predicted.codes < 0).mean() > 0.1:
+        raise FairError(
+            f"Column {prediction.name!r} is either {predicted.names[0]!r} or empty, and without the empty "
+            "rows every group would look alike. If empty means the other class, write that class in."
+        )
     classes = list((true or predicted).names)
     Counts.shape(max(len(classes), len(predicted.names)), 0)
     if label and true:
@@ -128,7 +143,18 @@ def _predicted(prediction: Column, label: Column | None, positive: Any) -> Decis
             raise FairError(
                 f"The labels and the predictions share no value. {label.name!r} has {listing(classes, 10)}; "
                 f"{prediction.name!r} has {listing(strays, 10)}. Spell the classes alike in both, or name a "
-                "column of scores with --score."
+                "column of scores with --score, and its cut with --threshold."
+            )
+        # Predictions of 1 and 2, or of 1 to 10, share a 1 with labels of 0 and 1 by accident.
+        if (
+            len(classes) == 2
+            and len(strays) == len(places) - 1
+            and prediction.table.kind(prediction.name) == "number"
+        ):
+            raise FairError(
+                f"The labels and the predictions share only one value. {label.name!r} has "
+                f"{listing(classes)}; {prediction.name!r} has {listing(predicted.names, 10)}. Spell the "
+                "classes alike in both, or name a column of scores with --score."
             )
         if strays:
             note(f"No label is {listing(map(repr, strays), 10)}, so each such prediction counts as an error.")
@@ -194,7 +220,7 @@ def _thresholded(
 
 def _scored_classes(label: Column | None, positive: Any) -> tuple[tuple[str, ...], int, np.ndarray | None]:
     """The two classes that a score tells apart, the one that it rises with, and the labels as their codes."""
-    true = label.categories() if label else None
+    true = _labels(label)
     names = list(true.names) if true else ["1" if positive is None else str(positive)]
     if len(names) == 1:
         names += _opposite(names[0])
