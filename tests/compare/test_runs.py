@@ -248,3 +248,9 @@ def test_comparing_needs_no_torch_and_works_with_a_plugin_package(study, tmp_pat
     assert {row["fairness"] for row in rows} == {0.75}
     assert (rows[0]["method"], rows[0]["deploy"]["seed"]) == ("bteo+inlp", 2)
     assert """'metrics.extra=["half"]'""" in rows[0]["deploy"]["command"]
+
+
+def test_an_unmet_floor_names_the_nearest_that_any_epoch_gets(made):
+    runs = [made([(0.95, 0.9)]), made([(0.95, 0.85), (0.8, 0.78)], "adv")]
+    with pytest.raises(FairError, match=r"nearest in fairness is adv.* fairness 0\.9800"):
+        compare(runs, min_fairness=0.999)

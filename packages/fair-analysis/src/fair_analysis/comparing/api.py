@@ -54,7 +54,7 @@ def compare(
         if len(found.tables) + bool(found.runs) > 1:
             note("A table does not say what data or metrics it comes from. Check that all are the same.")
         if selection.best is None:
-            raise unmet_error(selection)
+            raise unmet_error(selection, trials)
         model = selection.choose(selection.best.models)
         note_cautions(selection, model)
     files = tuple(table for table in found.tables if isinstance(table, Path))

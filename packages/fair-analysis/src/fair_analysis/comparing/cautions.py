@@ -1,18 +1,23 @@
 """What a reader must know beside the table: who is missing from it, and which figures to doubt."""
 
 import math
+from collections.abc import Sequence
 
+from fair_analysis.comparing.rules import rule_for
 from fair_analysis.comparing.selecting import Model, Selection
+from fair_analysis.comparing.trials import Trial
 from fair_analysis.comparing.wording import demand, titled
 from fair_core import FairError, learned_nothing, listing, note
 from fair_core.metrics import Counts
 
 
-def unmet_error(selection: Selection) -> FairError:
+def unmet_error(selection: Selection, trials: Sequence[Trial]) -> FairError:
     """The error for a rule that no setting meets. It names the nearest to each floor."""
-    settings = [setting for curve in selection.curves for setting in curve.settings]
     reach = []
     for name in selection.rule.floors:
+        # Under the unmet rule each trial stands at its best DTO, which is not as near as it can get.
+        curves = Selection(trials, rule_for(name, {}, ())).curves
+        settings = [setting for curve in curves for setting in curve.settings]
         defined = [s for s in settings if s.eligible and not math.isnan(s.dev[name])]
         if nearest := max(defined, key=lambda setting: setting.dev[name], default=None):
             reach.append(
