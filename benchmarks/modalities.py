@@ -63,7 +63,7 @@ def audio():
 def images():
     settings = {"label": "digit", "protected": ["colour"], "set": {"backbone.image_size": 64}}
     yield from beside_standard(
-        "coloured MNIST", ["bteo", "adv"], 3, data=coloured_mnist(), backbone="resnet", **settings
+        "coloured MNIST", ["bteo", "dfr", "adv"], 3, data=coloured_mnist(), backbone="resnet", **settings
     )
 
 
