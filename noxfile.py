@@ -91,5 +91,5 @@ def bench(session: nox.Session) -> None:
     session.run("python", "-m", "venv", str(peers))
     session.run(python, "-m", "pip", "install", "-q", *FAIRLIB, external=True)
     session.run(python, "-m", "pip", "install", "-q", "--no-deps", "fairlib==0.1.0", external=True)
-    for name in session.posargs or ["epochs", "waits", "sweep"]:
+    for name in session.posargs or ["epochs", "waits", "sweep", "profiles"]:
         session.run("python", f"benchmarks/{name}.py", env={"FAIRLIB_PYTHON": python})

@@ -21,7 +21,7 @@ from fair_core.nn import Compute
 
 SHAPES = ["30000,100,2", "50000,768,28", "50000,2304,2"]
 SLOW = ("dadv", "adadv")  # In fairlib, which runs them for one epoch only.
-EPOCHS, ROUNDS, BATCH = 6, 30, 1024
+EPOCHS, ROUNDS, BATCH = 4, 30, 1024
 
 
 def seconds(work):
