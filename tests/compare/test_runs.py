@@ -15,6 +15,7 @@ from sklearn.metrics import f1_score
 
 import fair_core
 from fair_analysis import compare
+from fair_analysis.comparing.wording import verdict
 from fair_core import FairError, Metric
 
 AXES = ["performance", "fairness"]
@@ -254,3 +255,15 @@ def test_an_unmet_floor_names_the_nearest_that_any_epoch_gets(made):
     runs = [made([(0.95, 0.9)]), made([(0.95, 0.85), (0.8, 0.78)], "adv")]
     with pytest.raises(FairError, match=r"nearest in fairness is adv.* fairness 0\.9800"):
         compare(runs, min_fairness=0.999)
+
+
+def test_a_deployed_model_that_skips_its_method_says_so(fit):
+    run = fit({"methods": ["inlp"], "inlp.strength": 0})
+    assert "dev chose to apply no inlp" in " ".join(verdict(compare([run])))
+
+
+def test_a_setting_does_not_name_what_only_another_head_sets_otherwise(made):
+    runs = [made([(0.9, 0.8)]), made([(0.9, 0.8)])]
+    runs[1].config["head"] = {"model": "trees"}
+    runs[1].config["train"]["learning_rate"] = 0.1
+    assert [row["setting"] for row in compare(runs).to_records()] == ["", ""]

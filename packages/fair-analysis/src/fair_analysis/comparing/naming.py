@@ -23,11 +23,10 @@ def labels_of(runs: Sequence[Run]) -> list[Label]:
     """A setting names its methods' strengths, and each key that has more than one value among `runs`."""
     flat = [_flattened(_given_config(run)) for run in runs]
     # A recipe's config is as it was given, with no default filled in, so it is held against its own kind.
+    # So is each head's, as the heads fill in other defaults.
+    kinds = [("recipe" in run.record, _given_config(run)["head"]["model"]) for run in runs]
     varying = {
-        searched: _varying(
-            f for f, run in zip(flat, runs, strict=True) if searched == ("recipe" in run.record)
-        )
-        for searched in (False, True)
+        kind: _varying(f for f, own in zip(flat, kinds, strict=True) if own == kind) for kind in set(kinds)
     }
     methods = [_methods(run) for run in runs]
     strengths: dict[tuple[tuple[str, ...], str], set[str]] = defaultdict(set)
@@ -36,11 +35,11 @@ def labels_of(runs: Sequence[Run]) -> list[Label]:
             strengths[names, key].add(settings[key])
 
     labels = []
-    for run, names, settings in zip(runs, methods, flat, strict=True):
+    for run, names, settings, kind in zip(runs, methods, flat, kinds, strict=True):
         config, keys = _given_config(run), _strength_keys(names, settings)
         head = config["head"]["model"]
         method = "+".join(names if head == "mlp" else (head, *names)) or STANDARD
-        shown = sorted(settings.keys() & varying["recipe" in run.record] - set(keys))
+        shown = sorted(settings.keys() & varying[kind] - set(keys))
         setting = " ".join(f"{key}={settings[key]}" for key in (*keys, *shown))
         swept = max(keys, key=lambda key: len(strengths[names, key]), default="")
         labels.append(Label(method, setting, not names, number(settings.get(swept, "")), swept))

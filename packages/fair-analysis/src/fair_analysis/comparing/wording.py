@@ -95,6 +95,8 @@ def deploying(deployment: Deployment) -> Iterator[str]:
     else:
         yield f"Deploy {model}. That model was not saved. To train it:"
         yield deployment.command or 'comparison.save("deploy.yaml") writes its config.'
+    if idle := [stage for stage, name in deployment.selected.items() if name == "none"]:
+        yield f"For this seed dev chose to apply no {' and no '.join(idle)}: the model is as without it."
     if deployment.reads_group:
         yield "It reads each person's group when it predicts, which the law may not allow."
 
