@@ -168,3 +168,9 @@ def test_decoding_stays_a_few_batches_ahead():
     results = ahead(abs, (drawn.append(n) or n for n in range(1000)), threads=2)
     assert [next(results) for _ in range(5)] == [0, 1, 2, 3, 4]
     assert len(drawn) == 7
+
+
+def test_file_names_given_as_texts_are_reported(backbone, encode):
+    with collect_notes() as notes:
+        encode(backbone("bert"), ["faces/1.JPG", "see the scan in 2.png", "b"])
+    assert notes[-1].startswith("1 of 3 texts are file names")

@@ -1,5 +1,6 @@
 """The `bert` backbone: any Hugging Face text encoder, pooled over a text's own tokens."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,8 @@ from fair_bert.demo import Biographies
 from fair_core import FairError
 from fair_core.encoding import PretrainedBackbone, PretrainedOptions, Seen
 from fair_core.tables import Table
+
+_MEDIA_PATH = re.compile(r"\S{1,300}\.(jpe?g|png|webp|bmp|tiff?|gif|wav|flac|mp3|ogg)", re.IGNORECASE)
 
 
 class Options(PretrainedOptions):
@@ -51,6 +54,8 @@ class Bert(PretrainedBackbone):
         size = len(self._tokens(cell, self._limit + 1))
         if size > self._limit:
             return Seen(self._limit, f"were truncated to {self._limit} tokens")
+        if _MEDIA_PATH.fullmatch(cell):
+            return Seen(size, "are file names: for the files themselves, use --backbone resnet or audio")
         return Seen(size, "" if cell.strip() else "are empty")
 
     def collate(self, cells: Sequence[str]) -> dict[str, Any]:
