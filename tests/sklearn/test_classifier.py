@@ -215,3 +215,9 @@ def test_bad_input_names_its_cause(loans):
     ]:
         with pytest.raises(FairError, match=message):
             model.fit(*arguments, protected=protected)
+
+
+def test_an_error_speaks_of_the_users_own_column_and_of_the_parameter():
+    X = pd.DataFrame({"age": np.arange(200) % 50 + 18})
+    with pytest.raises(FairError, match=r"Column 'age' looks like .* cut=\{'age': \[34,51\]\}"):
+        FairClassifier().fit(X, np.arange(200) % 2, protected=X.age)

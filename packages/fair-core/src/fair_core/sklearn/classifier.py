@@ -1,5 +1,6 @@
 """A run as a scikit-learn classifier."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
@@ -93,7 +94,10 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
                 stacklevel=2,
             )
         with collect_notes():
-            prepared = prepare(config, test=False)
+            try:
+                prepared = prepare(config, test=False)
+            except FairError as error:
+                raise FairError(_reworded(str(error), dict(zip(names, groups, strict=True)))) from None
             places = _places(prepared, classes, codes)
             self.run_: Run = fit(prepared, config)
         self.classes_, self._places, self._groups = classes, places, dict(zip(groups, names, strict=True))
@@ -181,6 +185,14 @@ def _unused(name: str, taken: Iterable[str]) -> str:
     while name.strip().casefold() in folded:
         name = f"_{name}"
     return name
+
+
+def _reworded(message: str, names: Mapping[str, str]) -> str:
+    """`message` with the user's own names of the protected columns, and a cut as the constructor takes it."""
+    message = re.sub(r"--cut (.+?)=([-+\d.,e]*\d)", lambda cut: f"cut={{{cut[1]!r}: [{cut[2]}]}}", message)
+    for ours, theirs in names.items():
+        message = message.replace(repr(ours), repr(theirs))
+    return message
 
 
 def _places(prepared: Prepared, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
