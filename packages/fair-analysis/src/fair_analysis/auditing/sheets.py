@@ -145,7 +145,7 @@ def _differences(a: Attribute, scope: Scope) -> Sheet:
             figures = (points(found.value), span(found), points(chance))
             rows.append([Cell(names[rate]), *map(Cell, figures), verdict])
     title = "Differences in percentage points" + (
-        ", each for its worst class" if scope.positive is None else ""
+        ", each for its worst class; the findings take one class at a time" if scope.positive is None else ""
     )
     return Sheet(title, ["rate", "observed", "95% interval", "by chance", "beyond chance"], rows)
 
