@@ -77,6 +77,12 @@ def test_test_rows_that_copy_train_rows_are_reported_but_coincidences_are_not(pe
         assert not prepared(train, dev=test[:100], test=test[100:], inputs=inputs).notes
 
 
+def test_rows_that_were_copied_before_the_splits_were_drawn_are_reported(people, prepared):
+    doubled = pd.concat([people] * 2, ignore_index=True).drop(columns="split")
+    assert "test rows are copies of train rows" in prepared(doubled).notes[-1]
+    assert not prepared(doubled, inputs=["city", "age"]).notes
+
+
 def test_one_source_cannot_be_two_splits(people, prepared, tmp_path):
     train, _ = halves(people)
     train.to_csv(tmp_path / "a.csv", index=False)

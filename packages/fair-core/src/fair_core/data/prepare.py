@@ -74,7 +74,7 @@ def prepare(config: Config, *, test: bool = True) -> Prepared:
             refuse_label_copy(table, inputs, labels, train)
         coding = coding.reading(inputs, scale)
         vectors = None if backbone.is_tuned() else encode(coding, backbone, table, compute)
-        if vectors is not None and rows.given:
+        if vectors is not None and not config.dataset:
             note_copied_rows(vectors, labels, rows.splits)
 
     data_hash = hashlib.sha256(json.dumps([coding.classes, coding.groups]).encode())

@@ -45,7 +45,6 @@ class Rows:
     units: np.ndarray | None
     splits: np.ndarray
     inputs: list[str]
-    given: bool  # Whether the user gave any split.
 
 
 def read_rows(config: Config, test: bool) -> Rows:
@@ -85,7 +84,7 @@ def read_rows(config: Config, test: bool) -> Rows:
     splits = split_held_out(given, *strata) if data.score else complete_splits(given, *strata, wanted)
     _check_splits(splits, wanted if data.score else (TRAIN, *wanted), labels, groups, data)
     inputs = _inputs(table, data, columns)
-    return Rows(table, data, positions, labels, attributes, groups, units, splits, inputs, bool(given.any()))
+    return Rows(table, data, positions, labels, attributes, groups, units, splits, inputs)
 
 
 def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:

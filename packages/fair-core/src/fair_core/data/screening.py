@@ -65,7 +65,8 @@ def _tells(codes: np.ndarray, labels: np.ndarray) -> bool:
 def note_copied_rows(vectors: np.ndarray, labels: np.ndarray, splits: np.ndarray) -> None:
     """Report held-out rows that repeat the first split's far more often than its rows repeat each other.
 
-    That rate is what coincidence gives, so a table of a few coarse columns raises no alarm.
+    That rate is what coincidence gives, so a table of a few coarse columns raises no alarm. Where the
+    rows are too fine to coincide, as in a table that was oversampled before it was split, it is taken as 0.
     """
     bits = vectors[:, :_COMPARED].view(f"u{vectors.itemsize}")
     mixers = np.random.default_rng(0).integers(2**64, size=bits.shape[1], dtype=np.uint64)
@@ -74,6 +75,8 @@ def note_copied_rows(vectors: np.ndarray, labels: np.ndarray, splits: np.ndarray
     own = rows[splits == first]
     seen = np.bincount(own, minlength=len(rows))
     by_chance = (seen[own] > 1).mean()
+    if by_chance > 0.05 and _are_individual(bits, np.unique(rows, return_index=True)[1][:_SAMPLE]):
+        by_chance = 0.0
     for split in range(first + 1, len(SPLITS)):
         copied = seen[rows[splits == split]] > 0
         if copied.sum() < 5:
@@ -84,3 +87,9 @@ def note_copied_rows(vectors: np.ndarray, labels: np.ndarray, splits: np.ndarray
                 f"{copied.sum():,} of {len(copied):,} {SPLITS[split]} rows are copies of {SPLITS[first]} "
                 f"rows, so the {SPLITS[split]} figures flatter the model. Keep each row in one split."
             )
+
+
+def _are_individual(bits: np.ndarray, distinct: np.ndarray) -> bool:
+    """Whether one entry alone tells apart nearly all of the `distinct` rows, and is not the only fine one."""
+    values = 1 + np.count_nonzero(np.diff(np.sort(bits[distinct], axis=0), axis=0), axis=0)
+    return bool(len(distinct) >= 100 and (values > 10).sum() > 1 and values.max() > 0.9 * len(distinct))
