@@ -133,42 +133,38 @@ SETS = {
     },
     "audio": lambda: DIGITS | {"backbone": "audio"},
 }
-STRENGTHS = {"adult": 1, "bios": 3, "compas": 3, "images": 1, "audio": 3}  # Of each method, in the sweep.
+STRENGTHS = {"adult": 1, "bios": 3, "compas": 3, "images": 1, "audio": 1}  # Of each method, in the sweep.
 
 
-def full_sweep(arguments, trials):
-    """`--try all --seeds 1`: its size, its choice on dev, that one's test DTO, and CPU seconds."""
-    study, seconds = timed(sweep, **arguments, tries="all", trials=trials, seeds=1, jobs=1)
-    best = study.trials.loc[study.trials["dev_dto"].idxmin()]
-    return len(study), f"`{best['head']}` + `{best['method']}`", best["test_dto"], seconds
+def choices(study):
+    """The sweep's choice on dev among the models that read no group at prediction, and among all."""
+    trials = study.trials
+    for rivals in (trials[~trials["method"].str.contains("gate")], trials):
+        best = rivals.loc[rivals["dev_dto"].idxmin()]
+        yield f"{100 * best['test_dto']:.1f} `{best['head']}+{best['method']}`"
 
 
-def auto_run(arguments, cross_fit=True):
-    settings = arguments.get("set", {}) | {"auto.cross_fit": cross_fit}
+def auto_run(arguments, **options):
+    settings = arguments.get("set", {}) | {f"auto.{name}": value for name, value in options.items()}
     run, seconds = timed(fair_core.run, **arguments | {"set": settings}, methods="auto")
-    return f"`{run.config['head']['model']}` + `{run.title}`", run.test["dto"], seconds
+    return f"{100 * run.test['dto']:.1f} `{run.config['head']['model']}+{run.title}`", seconds
 
 
 def auto(names=SETS):
+    """Test DTO, with one seed. Where the sweep prefers to read the group, `auto` is run in that way too."""
     rows = []
     for name in names:
         arguments = SETS[name]()
         Bench(**arguments)  # Encodes the inputs, so that neither side is timed for that.
-        trials, best, best_dto, sweep_seconds = full_sweep(arguments, STRENGTHS[name])
-        choice, dto, seconds = auto_run(arguments)
-        plain = auto_run(arguments, cross_fit=False)[1]
-        figures = (f"{100 * best_dto:.1f}", choice, f"{100 * dto:.1f}", f"{100 * plain:.1f}")
-        rows.append((name, trials, best, *figures, f"1/{sweep_seconds / seconds:.1f}"))
-    header = [
-        "data",
-        "trials",
-        "sweep's choice",
-        "its DTO",
-        "`auto`'s choice",
-        "its DTO",
-        "without cross-fitting",
-    ]
-    print_table([*header, "`auto`'s share of the time"], rows)
+        study, sweep_seconds = timed(sweep, **arguments, tries="all", trials=STRENGTHS[name], seeds=1, jobs=1)
+        (blind, best), (choice, seconds) = choices(study), auto_run(arguments)
+        plain = auto_run(arguments, cross_fit=False)[0]
+        rows.append((name, len(study), blind, choice, plain, f"{seconds / sweep_seconds:.2f}"))
+        if best != blind:
+            rows.append((f"{name}, group read", "", best, auto_run(arguments, group="recorded")[0], "", ""))
+    print_table(
+        ["data", "trials", "sweep", "`auto`", "without cross-fitting", "`auto`'s share of the time"], rows
+    )
 
 
 def main():

@@ -68,3 +68,11 @@ def test_tiny_tables_and_unknown_groups(rows):
     data["g"] = np.where(np.arange(rows) % 3, data["g"], np.nan)
     run = fair_core.run(data, label="y", protected="g", methods="auto", set={"train.epochs": 2})
     assert run.dev["accuracy"] > 0.6
+
+
+def test_it_reads_the_group_at_prediction_only_if_allowed():
+    data = skewed(rows=500)
+    config = Config.resolve(gather_settings(data=data, label="y", protected="g"))
+    for auto, reads in ((Auto(), False), (Auto(group="recorded"), True)):
+        configs = map(config.changed, auto.configs(prepare(config), config))
+        assert {each.methods[-1].predicts_with_group() for each in configs} == {reads}

@@ -6,7 +6,7 @@ short, and scored out of fold on the train and dev rows together, so that the ch
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +22,9 @@ class Options(BaseOptions):
         True,
         description=f"Under {_AMPLE_DEV:,} dev rows, train on train and dev together, and choose by "
         "out-of-fold predictions.",
+    )
+    group: Literal["inferred", "recorded"] = Field(
+        "inferred", description="With recorded, the model may read the protected columns at prediction."
     )
 
 
@@ -76,4 +79,5 @@ class Auto(Recipe):
             folds = config.train.folds or (3 if slow or is_large(prepared) else 5)
             for training, strength in product(trainings[-1:] if slow else trainings, strengths):
                 methods = {"methods": [*training, "thresholds"], "thresholds.strength": strength}
+                methods["thresholds.group"] = self.options.group
                 yield shared | methods | {"train.folds": folds if crossed else None}
