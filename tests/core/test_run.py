@@ -148,7 +148,7 @@ def test_a_label_with_three_percent_positives_gives_a_useful_model():
 
 
 def test_a_model_at_chance_says_so(people, quick):
-    noise = people.assign(hired=np.random.default_rng(3).permutation(people.hired))
+    noise = people.assign(hired=np.random.default_rng(3).permutation(people.hired.tolist()))
     assert "learned nothing" in " ".join(quick(noise).notes)
     assert "learned nothing" not in " ".join(quick(people).notes)
 

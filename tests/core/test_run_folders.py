@@ -111,7 +111,6 @@ def test_a_run_stopped_while_saving_leaves_no_run_and_the_next_works(
     code = f"""
 import pathlib, signal
 from fair_core.cli.main import main
-signal.signal(signal.SIGINT, signal.default_int_handler)
 write = pathlib.Path.write_bytes
 pathlib.Path.write_bytes = lambda path, content: (write(path, content), signal.raise_signal({int(sent)}))
 main({["run", *people_csv, "--out", "run"]})
