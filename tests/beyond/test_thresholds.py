@@ -124,6 +124,6 @@ def test_on_compas_the_lowest_scores_stay_negative(shared_data):
     run = fair_core.run(
         table, **arguments, methods="thresholds", set={"select.pin": {"thresholds": "offsets"}}
     )
-    positive = (run.predict(table)["prediction"] == "1").to_numpy()
+    positive = (run.predict(table)["prediction"] == 1).to_numpy()
     assert not positive[table["decile_score"] <= 2].any() and positive[table["decile_score"] >= 8].all()
     assert any("thresholds.group=recorded" in text for text in run.notes)
