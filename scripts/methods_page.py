@@ -46,7 +46,8 @@ def values(field: FieldInfo) -> str:
 
 
 def section(name: str, method: Method) -> str:
-    heads = [h for h in ours("head") if needs(method) <= set(load_plugin("head", h).offers)]
+    needed = needs(method).union(*(needs(load_plugin("method", other)()) for other in method.implies))
+    heads = [h for h in ours("head") if needed <= set(load_plugin("head", h).offers)]
     facts = {
         "Source": method.paper,
         "Hooks": ", ".join(f"`{hook}`" for hook in hooks_of(method)),

@@ -1,8 +1,8 @@
 """The `fair` command. Its subcommands are plugins, imported only when they are named or listed."""
 
-import io
 import atexit
 import gc
+import io
 import logging
 import sys
 from typing import Any

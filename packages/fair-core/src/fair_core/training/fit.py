@@ -84,9 +84,7 @@ def _note_chance(history: History, scorer: Scorer) -> None:
     for split in ("test", "dev"):
         counts = scorer.counts(history.counts(split, [history.selected])[0])
         if np.count_nonzero(counts.table.sum((0, 2))) > 1 and learned_nothing(counts):
-            note(
-                f"The model has learned nothing: on {split} it is no better than chance, fair or not."
-            )
+            note(f"The model has learned nothing: on {split} it is no better than chance, fair or not.")
             return
 
 
