@@ -15,6 +15,7 @@ from .hookspecs import hookimpl as hookimpl
 from .hookspecs import hooks_of as hooks_of
 from .messages import collect_notes as collect_notes
 from .messages import note as note
+from .messages import notebook_html as notebook_html
 from .messages import progress as progress
 from .messages import quiet as quiet
 from .plugins import Backbone as Backbone

@@ -1,4 +1,4 @@
-"""Notes and progress bars. Both go to stderr, so that stdout holds only results."""
+"""Notes, progress bars and notebook output. The first two go to stderr, so stdout holds only results."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -62,3 +62,8 @@ def progress(description: str, total: int | None) -> Iterator[Callable[..., None
     with Progress(*columns, console=stderr, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total, status="")
         yield lambda steps=1, status="": bar.update(task, advance=steps, status=status)
+
+
+def notebook_html(content: str) -> str:
+    """The HTML `content` for a `_repr_html_`, marked so that a notebook reads no `$` in it as a formula."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

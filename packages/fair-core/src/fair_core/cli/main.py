@@ -1,7 +1,5 @@
 """The `fair` command. Its subcommands are plugins, imported only when they are named or listed."""
 
-import atexit
-import gc
 import io
 import logging
 import sys
@@ -9,6 +7,7 @@ from typing import Any
 
 import click
 
+from fair_core.cli.garbage import collect_garbage_rarely
 from fair_core.errors import FairError
 from fair_core.registry import load_plugin, missing_torch, plugin_names
 
@@ -48,10 +47,7 @@ class Commands(click.Group):
         )
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Importing torch makes millions of lasting objects. Searching them for garbage again and again,
-        # and once more at exit, is a fifth of a small run.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
+        collect_garbage_rarely()
         logger, handler = logging.getLogger("fair"), _Notes()
         logger.addHandler(handler)
         try:

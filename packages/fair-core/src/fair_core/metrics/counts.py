@@ -9,6 +9,7 @@ import numpy as np
 
 from fair_core.errors import FairError
 
+MIN_CELL = 30  # The default of `min_cell`: a cell with fewer rows stays out of the gaps.
 MOST_CLASSES = 2_000
 MOST_GROUPS = 5_000
 MOST_CELLS = 50_000_000
@@ -65,7 +66,7 @@ class Counts:
 
     table: np.ndarray
     positive: int | None = None
-    min_cell: float = 30
+    min_cell: float = MIN_CELL
     gap_form: Literal["range", "fairlib"] = "range"
     sizes: np.ndarray | None = None  # Where `table` sums weights: the numbers of rows.
 

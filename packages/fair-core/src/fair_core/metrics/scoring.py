@@ -11,7 +11,7 @@ from pydantic import Field
 from fair_core.errors import FairError
 from fair_core.hookspecs import Hooks
 from fair_core.metrics.builtin import WorstGroup
-from fair_core.metrics.counts import Counts
+from fair_core.metrics.counts import MIN_CELL, Counts
 from fair_core.metrics.scores import Outcome
 from fair_core.plugins import BaseOptions, Metric
 from fair_core.registry import load_plugin
@@ -32,7 +32,7 @@ class MetricSettings(BaseOptions):
         "where one class holds over 85% of the train rows.",
     )
     fairness: str = Field("tpr_gap", description="The fairness metric. For a gap, fairness is 1 minus it.")
-    min_cell: float = Field(30, ge=0, description="A cell with fewer rows stays out of the gaps.")
+    min_cell: float = Field(MIN_CELL, ge=0, description="A cell with fewer rows stays out of the gaps.")
     gap_form: Literal["range", "fairlib"] = Field(
         "range",
         description="A class's gap: highest group minus lowest, or fairlib's sum of distances from the mean.",

@@ -16,7 +16,7 @@ import pandas as pd
 import safetensors.numpy
 
 from fair_core.errors import FairError
-from fair_core.messages import collect_notes, note, progress
+from fair_core.messages import collect_notes, note, notebook_html, progress
 from fair_core.metrics import Counts, MetricSettings, group_rates
 from fair_core.plugins import Plugin
 from fair_core.runs.folder import Folder, write_folder
@@ -153,8 +153,7 @@ class Run:
             t.to_html(float_format="{:.3f}".format, na_rep="undefined", max_rows=40)
             for t in (figures, self.groups)
         )
-        content = f"<b>{html.escape(self.title)}</b>{''.join(tables)}"
-        return f"<div class='tex2jax_ignore mathjax_ignore'>{content}</div>"
+        return notebook_html(f"<b>{html.escape(self.title)}</b>{''.join(tables)}")
 
     def _metrics(self, split: SplitName) -> dict[str, float]:
         values = self.history.arrays[f"{split}.metrics"][self.history.selected].tolist()

@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 from fair_core.config.resolved import Config
 from fair_core.config.settings import gather_settings
 from fair_core.errors import FairError
-from fair_core.metrics import LOPSIDED, Outcome, Scorer
+from fair_core.metrics import LOPSIDED, MIN_CELL, Outcome, Scorer
 from fair_core.plugins import Metric
 from fair_core.selection import learned_nothing
 from fair_core.sklearn.groups import Columns, protected_columns
@@ -95,7 +95,7 @@ def fairness_scorer(
     *,
     protected: Columns | None = None,
     positive: object = None,
-    min_cell: float = 30,
+    min_cell: float = MIN_CELL,
     guard: bool = True,
 ) -> GroupScorer:
     """Scores by fairness, which for a gap is 1 minus the gap.
@@ -112,7 +112,7 @@ def dto_scorer(
     performance: str | Metric | None = None,
     protected: Columns | None = None,
     positive: object = None,
-    min_cell: float = 30,
+    min_cell: float = MIN_CELL,
     guard: bool = True,
 ) -> GroupScorer:
     """Scores by minus the DTO, so that higher is better. The arguments are those of `fairness_scorer`.
