@@ -3,12 +3,13 @@
 import contextlib
 import subprocess
 import sys
+from typing import ClassVar
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from fair_core import Config, FairError, gather_settings, parse_assignment, parse_value, to_yaml
+from fair_core import Config, Dataset, FairError, gather_settings, parse_assignment, parse_value, to_yaml
 
 CONFIG = """
 data: {source: people.csv, label: no, protected: sex, positive: 010}
@@ -147,3 +148,11 @@ def test_help_imports_nothing_heavy():
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "Cannot be loaded" not in printed
     assert not {"torch", "pandas", "numpy", "pydantic"} & set(printed.split())
+
+
+@pytest.mark.parametrize(("label", "positive"), [(None, "kept"), ("Outcome ", "kept"), ("other", None)])
+def test_a_datasets_positive_class_goes_with_its_own_label(label, positive):
+    class Made(Dataset):
+        defaults: ClassVar = {"data": {"label": "outcome", "protected": "sex", "positive": "kept"}}
+
+    assert resolve(data=Made(), label=label).data.positive == positive

@@ -51,6 +51,32 @@ def test_a_units_rows_share_a_split(people, prepared):
         prepared(people, unit="patient")
 
 
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("role", ["protected", "label"])
+def test_few_units_leave_no_group_or_class_out_of_train(people, prepared, role, seed):
+    people["speaker"] = people.index % 8
+    people["accent"] = people.speaker.map(dict(enumerate("aabbbcde")))
+    more = {role: "accent", "inputs": "skill", "set": {"data.split_seed": seed}}
+    data = prepared(people.drop(columns="split"), unit="speaker", **more)
+    train, dev, test = (people.iloc[rows] for rows in (data.train, data.dev, data.test))
+    assert set(train.accent) == set("abcde")
+    assert len(dev) and len(test)
+    assert sum(split.speaker.nunique() for split in (train, dev, test)) == 8
+
+
+def test_units_too_few_to_cover_train_are_reported(people, prepared):
+    people["speaker"] = people["accent"] = people.index % 5
+    data = prepared(people.drop(columns="split"), unit="speaker", protected="accent")
+    assert [len(rows) for rows in (data.train, data.dev, data.test)] == [360, 120, 120]
+    assert "train split has no row of the group" in " ".join(data.notes)
+
+
+def test_a_class_of_two_rows_is_trained_on(people, prepared):
+    people.loc[:1, "city"] = "Quito"
+    data = prepared(people.drop(columns="split").iloc[:90], label="city")
+    assert data.coding.n_classes == 4
+
+
 def test_the_table_backbone_equals_scikit_learn_fitted_on_train(people, prepared):
     data, train = prepared(people, inputs=["skill", "city"]), people[people.split == "train"]
     scaled = StandardScaler().fit(train[["skill"]]).transform(people[["skill"]])

@@ -54,6 +54,16 @@ def test_a_score_alone_is_enough_and_one_held_out_split_is_halved(people, quick)
     )
 
 
+def test_scored_rows_are_left_out_only_if_a_column_that_is_read_marks_them_train(people, prepared):
+    people["risk"] = 1 / (1 + np.exp(0.75 - people.skill))
+    main, test = people[:400], people[400:]
+    for data in (
+        prepared(main, test=test, score="risk", ignore="split"),
+        prepared(main.drop(columns="split"), test=test, score="risk"),
+    ):
+        assert (len(data.dev), len(data.test)) == (400, 200)
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [

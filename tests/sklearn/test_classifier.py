@@ -58,6 +58,21 @@ def test_no_row_is_kept_for_a_test(loans):
     assert crossed.record["rows"]["train"] == 3000
 
 
+def test_a_units_rows_stay_on_one_side_and_a_search_routes_them(loans, routing):
+    X, y, groups = loans
+    unit = np.repeat(range(5), [100, 200, 400, 800, 1500])
+    assert small().fit(X, y, unit=unit).run_.record["rows"]["dev"] in np.bincount(unit)
+    passed = {"protected": groups, "unit": unit}
+    every = [(np.arange(3000), np.arange(100))]
+    [fitted] = cross_validate(pipeline(small()), X, y, params=passed, cv=every, return_estimator=True)[
+        "estimator"
+    ]
+    assert fitted[-1].run_.record["rows"]["dev"] in np.bincount(unit)
+    assert fitted[-1].run_.protected == ["region"]
+    with pytest.raises(FairError, match="differ in length"):
+        small().fit(X, y, unit=unit[:10])
+
+
 def test_a_method_makes_held_out_predictions_fairer(loans):
     X, y, groups = loans
     plain, balanced = (

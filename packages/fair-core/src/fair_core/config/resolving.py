@@ -24,6 +24,7 @@ from fair_core.errors import FairError, suggest
 from fair_core.metrics import MetricSettings, Scorer
 from fair_core.plugins import Backbone, Dataset, Head, Method, Metric, Plugin, Selector
 from fair_core.registry import Kind, load_plugin, plugin_names, registered_name
+from fair_core.tables.spelling import fold
 
 _BASES: dict[Kind, type[Plugin]] = {
     "method": Method,
@@ -126,16 +127,7 @@ class Resolver:
             )
         if not found:
             return None, settings
-        defaults, data = nest(found.defaults), settings.get("data", {})
-        if (label := data.get("label")) and label != defaults.get("data", {}).get("label", label):
-            defaults = overlay(defaults, {"data": {"positive": None}})  # It is a class of the usual label.
-        own = defaults.get("data", {})
-        if str(data.get("label") or own.get("label")).lower() != str(own.get("label")).lower():
-            defaults["data"] = {key: value for key, value in own.items() if key != "positive"}
-        settings = overlay(defaults, settings)
-        if ignored := own.get("ignore"):  # Ignoring one more column must not free these.
-            ignore = [*([] if data.get("inputs") else as_list(ignored)), *as_list(data.get("ignore") or [])]
-            settings = overlay(settings, {"data": {"ignore": list(dict.fromkeys(map(str, ignore)))}})
+        settings = _over_defaults(settings, nest(found.defaults))
         return self._configured(found, "dataset", settings.get("dataset", {})), settings
 
     def _data(self, section: Mapping[str, Any], dataset: Dataset | None) -> tuple[Any, dict[str, Any]]:
@@ -235,3 +227,16 @@ class Resolver:
             yield
         except FairError as error:
             self.faults.append(str(error))
+
+
+def _over_defaults(settings: Settings, defaults: Settings) -> Settings:
+    """The user's `settings` on top of a dataset's."""
+    given, usual = settings.get("data", {}), defaults.get("data", {})
+    if given.get("label") and fold(str(given["label"])) != fold(str(usual.get("label"))):
+        defaults = overlay(defaults, {"data": {"positive": None}})  # It is a class of the usual label.
+    settings = overlay(defaults, settings)
+    if usual.get("ignore"):  # Ignoring one more column must not free these.
+        kept = [] if given.get("inputs") else as_list(usual["ignore"])
+        ignore = [str(name) for name in (*kept, *as_list(given.get("ignore") or []))]
+        settings = overlay(settings, {"data": {"ignore": list(dict.fromkeys(ignore))}})
+    return settings

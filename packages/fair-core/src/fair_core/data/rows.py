@@ -12,6 +12,7 @@ from fair_core.config.resolved import Config
 from fair_core.config.schema import DataSettings
 from fair_core.data.splits import (
     DEV,
+    FEWEST_CLASSES,
     SPLITS,
     TEST,
     TRAIN,
@@ -48,47 +49,36 @@ class Rows:
 
 
 def read_rows(config: Config, test: bool) -> Rows:
-    table, given, columns = _read(config)
+    tables = _read(config)
+    table = concat(tables.values())
     data = _spelled(config.data, table)
     assert data.label and data.protected is not None
-    if (
-        given is None
-        and "split" in table
-        and table.find("split") not in (*data.ignore, *data.inputs, *_roles(data))
-    ):
-        given = read_splits(table)
-    positions = _kept(table, data, given)
+    given, marked = _given_splits(tables, data)
+    positions = _kept(table, data, marked & (given == TRAIN))
     if len(positions) < len(table):
-        table = table.take(positions)
-    given = np.full(len(table), TRAIN) if given is None else given[positions]
+        table, given = table.take(positions), given[positions]
 
     labels = _categories(table, data.label, data)
     attributes = {column: _categories(table, column, data) for column in data.protected}
     groups = intersect(list(attributes.values())) if attributes else Categories(np.full(len(table), -1), ())
     Counts.shape(len(labels.names), len(groups.names))
-    if unknown := int((groups.codes < 0).sum()) * bool(attributes):
+    if attributes and (unknown := int((groups.codes < 0).sum())):
         note(f"{unknown:,} of {len(table):,} rows have no group. They count in performance, but in no gap.")
-
     _refuse_other_classes(given, labels)
+    units = _units(table, data.unit, given) if data.unit else None
 
-    units = None
-    if data.unit:
-        named = table.categories(data.unit)
-        if (named.codes < 0).any():
-            place = table.where(int(named.codes.argmin()))
-            raise FairError(f"The unit {data.unit!r} is missing at {place}. Give every row one.")
-        units = named.codes.astype(np.int64)
-        refuse_shared_units(given, units, named.names, data.unit)
-    strata = (labels.codes.astype(np.int64), groups.codes, units, data.split_seed)
-    wanted = (DEV, TEST) if test else (DEV,)
-    splits = split_held_out(given, *strata) if data.score else complete_splits(given, *strata, wanted)
+    classes, wanted = labels.codes.astype(np.int64), (DEV, TEST) if test else (DEV,)
+    if data.score:
+        splits = split_held_out(given, classes, groups.codes, units, data.split_seed)
+    else:
+        splits = complete_splits(given, classes, groups.codes, units, data.split_seed, wanted)
     _check_splits(splits, wanted if data.score else (TRAIN, *wanted), labels, groups, data)
-    inputs = _inputs(table, data, columns)
+    inputs = _inputs(table, data, next(iter(tables.values())).names)
     return Rows(table, data, positions, labels, attributes, groups, units, splits, inputs)
 
 
-def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
-    """All files as one table, the splits that the files stand for, and the main file's columns."""
+def _read(config: Config) -> dict[int, Table]:
+    """Each file, by the split that it stands for."""
     data = config.data
     wanted = [*_roles(data), *data.inputs]
     if config.dataset and data.source is None:
@@ -103,18 +93,26 @@ def _read(config: Config) -> tuple[Table, np.ndarray | None, list[str]]:
         del sources[TRAIN]
     tables = {split: read_table(source, wanted) for split, source in sources.items() if source is not None}
     _refuse_one_source({split: sources[split] for split in tables})
-    first = next(iter(tables.values()))
-    if list(tables) == [TRAIN]:
-        return first, None, first.names
-    given = np.repeat(list(tables), [len(table) for table in tables.values()])
-    if TRAIN in tables and "split" in first and "split" not in map(str.lower, [*data.ignore, *wanted]):
-        given[: len(first)] = marked = read_splits(first)
-        if clash := sorted(set(marked.tolist()) & (tables.keys() - {TRAIN})):
+    return tables
+
+
+def _given_splits(tables: Mapping[int, Table], data: DataSettings) -> tuple[np.ndarray, bool]:
+    """Each row's split by its file, and whether the main file's column `split` has refined that."""
+    given, main = np.repeat(list(tables), [len(table) for table in tables.values()]), tables.get(TRAIN)
+    if (
+        main is None
+        or "split" not in main
+        or main.find("split") in (*data.ignore, *data.inputs, *_roles(data))
+    ):
+        return given, False
+    given[: len(main)] = marks = read_splits(main)
+    for split in (DEV, TEST):
+        if split in tables and (marks == split).any():
             raise FairError(
-                f"Both --{SPLITS[clash[0]]} and the column 'split' give {SPLITS[clash[0]]} rows. Drop one, "
+                f"Both --{SPLITS[split]} and the column 'split' give {SPLITS[split]} rows. Drop one, "
                 "or pass --ignore split to train on every row of --data."
             )
-    return concat(tables.values()), given, first.names
+    return given, True
 
 
 def _refuse_one_source(sources: Mapping[int, object]) -> None:
@@ -149,7 +147,7 @@ def _spelled(data: DataSettings, table: Table) -> DataSettings:
     return data
 
 
-def _kept(table: Table, data: DataSettings, given: np.ndarray | None) -> np.ndarray:
+def _kept(table: Table, data: DataSettings, marked_train: np.ndarray) -> np.ndarray:
     """The rows with a label, without those that the model behind `--score` was trained on."""
     assert data.label
     labels = table.categories(data.label, data.cut.get(data.label))
@@ -159,9 +157,9 @@ def _kept(table: Table, data: DataSettings, given: np.ndarray | None) -> np.ndar
         raise FairError(f"The label {data.label!r} is empty in every row. Check --label.")
     if not kept.all():
         note(f"{(~kept).sum():,} of {len(kept):,} rows have no label and are left out.")
-    if data.score and given is not None and "split" in table and (given == TRAIN).any():
-        note(f"The {(given == TRAIN).sum():,} rows marked train are not used: a model flatters its own rows.")
-        kept &= given != TRAIN
+    if data.score and marked_train.any():
+        note(f"The {marked_train.sum():,} rows marked train are not used: a model flatters its own rows.")
+        kept &= ~marked_train
         if not kept.any():
             raise FairError("Every row is marked train. Give --score rows that its model did not train on.")
     return np.flatnonzero(kept)
@@ -187,14 +185,24 @@ def _categories(table: Table, name: str, data: DataSettings) -> Categories:
     return column
 
 
+def _units(table: Table, name: str, given: np.ndarray) -> np.ndarray:
+    named = table.categories(name)
+    if (named.codes < 0).any():
+        place = table.where(int(named.codes.argmin()))
+        raise FairError(f"The unit {name!r} is missing at {place}. Give every row one.")
+    units = named.codes.astype(np.int64)
+    refuse_shared_units(given, units, named.names, name)
+    return units
+
+
 def _refuse_other_classes(splits: np.ndarray, labels: Categories) -> None:
     """Raise where a split seems to spell the classes in another way than the first split does."""
     first = int(splits.min())
-    known = _present(labels, splits == first)[0]
+    known, _ = _present(labels, splits == first)
     for split in range(first + 1, len(SPLITS)):
-        own = _present(labels, splits == split)[0]
-        shared = len(set(own) & set(known))
-        if len(known) > 1 and shared < len(own) and shared < (2 if len(known) == 2 else 1):
+        own, _ = _present(labels, splits == split)
+        shared, expected = len(set(own) & set(known)), 2 if len(known) == 2 else 1
+        if len(known) > 1 and shared < min(len(own), expected):
             raise FairError(
                 f"The {SPLITS[first]} rows have the classes {listing(known, 10)}, but the {SPLITS[split]} "
                 f"rows have {listing(own, 10)}. Spell the classes alike in both."
@@ -207,7 +215,7 @@ def _check_splits(
     for split in wanted:
         rows, name = splits == split, SPLITS[split]
         classes, lacking = _present(labels, rows)
-        if len(classes) < (1 if split == TEST else 2):
+        if len(classes) < FEWEST_CLASSES[split]:
             held = f"only the class {classes[0]!r}" if classes else "no rows"
             cure = f"more values of {data.unit!r}" if data.unit else "more rows of each class"
             raise FairError(f"The {name} split has {held}. Give {cure}, or other splits.")

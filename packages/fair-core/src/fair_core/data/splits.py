@@ -8,6 +8,8 @@ from fair_core.tables import Table
 
 TRAIN, DEV, TEST = range(3)
 SPLITS = ("train", "dev", "test")
+FEWEST_CLASSES = {TRAIN: 2, DEV: 2, TEST: 1}
+_DRAWS = 20
 _SPELLINGS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("dev", "val", "valid", "validation"), DEV),
@@ -67,15 +69,8 @@ def complete_splits(
         return given
     if len(lacking) < len(wanted):
         note(f"No {SPLITS[lacking[0]]} rows are given, so a fifth of the train rows were drawn as such.")
-    units = None if units is None else units[pool]
-    folds = draw_folds(labels[pool], groups[pool], units, 5, np.random.default_rng(seed))
-    # A class of under five rows or units is not in every fold. Those that have it are held out first.
-    order = sorted(
-        [1, 2, 3, 4, 0], key=lambda fold: -np.count_nonzero(np.bincount(labels[pool][folds == fold]))
-    )
-    splits, fifths = given.copy(), np.full(5, TRAIN)
-    fifths[order[: len(lacking)]] = lacking
-    splits[pool] = fifths[folds]
+    splits, units = given.copy(), None if units is None else units[pool]
+    splits[pool] = _hold_out(labels[pool], groups[pool], units, lacking, 5, seed)
     return splits
 
 
@@ -89,7 +84,73 @@ def split_held_out(
     if len(marked) > 1:
         return np.maximum(given, DEV)
     note(f"Only {SPLITS[given[0]]} rows are held out. Half were drawn for fitting, and half for testing.")
-    return DEV + draw_folds(labels, groups, units, 2, np.random.default_rng(seed))
+    return np.maximum(_hold_out(labels, groups, units, [TEST], 2, seed), DEV)
+
+
+def _hold_out(
+    labels: np.ndarray, groups: np.ndarray, units: np.ndarray | None, held: list[int], k: int, seed: int
+) -> np.ndarray:
+    """Each row's split: one of `k` folds for each split of `held`, and TRAIN for the rest.
+
+    Train gets every class and group, unless the units are too few for that in each of several draws.
+    """
+    rng, draws = np.random.default_rng(seed), []
+    for _ in range(1 if units is None else _DRAWS):
+        folds = draw_folds(labels, groups, units, k, rng)
+        # A class of under `k` rows or units is not in every fold. Those that have it are held out first.
+        order = sorted([*range(1, k), 0], key=lambda fold: -len(_found(labels[folds == fold])))
+        split_of_fold = np.full(k, TRAIN)
+        split_of_fold[order[: len(held)]] = held
+        draws.append(split_of_fold[folds])
+        # Ties between units go to the lowest number, so the numbers are drawn too.
+        numbers = rng.permutation(len(labels)) if units is None else rng.permutation(units.max() + 1)[units]
+        if (mended := _mended(draws[-1], labels, groups, numbers, held)) is not None:
+            return mended
+    return draws[0]
+
+
+def _mended(
+    drawn: np.ndarray, labels: np.ndarray, groups: np.ndarray, units: np.ndarray, held: list[int]
+) -> np.ndarray | None:
+    """`drawn`, with units moved until train has every class and group, and each of `held` enough classes.
+
+    None if train cannot spare the units for that.
+    """
+    splits = drawn.copy()
+    for codes in (groups, labels):
+        lacking = (codes >= 0) & ~np.isin(codes, _found(codes[splits == TRAIN]))
+        splits[np.isin(units, _few_holders(*_pairs(units, codes, lacking)))] = TRAIN
+    for split in held:
+        while len(classes := _found(labels[splits == split])) < FEWEST_CLASSES[split]:
+            train = splits == TRAIN
+            spare = train & ~np.isin(labels, classes)
+            for codes in (groups, labels):
+                holders, values = _pairs(units, codes, train & (codes >= 0))
+                spare &= ~np.isin(units, holders[np.bincount(values)[values] == 1])
+            if not spare.any():
+                return None
+            splits[units == units[spare].min()] = split
+    return splits
+
+
+def _found(codes: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(codes[codes >= 0]))
+
+
+def _pairs(units: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The distinct pairs of a unit and a code among `rows`: (2, pairs)."""
+    return np.unique([units[rows], codes[rows]], axis=1)
+
+
+def _few_holders(units: np.ndarray, codes: np.ndarray) -> list[int]:
+    """Of some pairs, few units that have all the codes between them. The one with the most comes first."""
+    chosen = []
+    while len(units):
+        distinct, counts = np.unique(units, return_counts=True)
+        chosen.append(distinct[counts.argmax()])
+        left = ~np.isin(codes, codes[units == chosen[-1]])
+        units, codes = units[left], codes[left]
+    return chosen
 
 
 def refuse_shared_units(splits: np.ndarray, units: np.ndarray, names: tuple[str, ...], column: str) -> None:

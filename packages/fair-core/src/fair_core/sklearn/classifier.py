@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from fair_core.errors import FairError, listing
 from fair_core.messages import collect_notes
 from fair_core.plugins import Backbone, Head, Method, Metric, Selector
 from fair_core.runs.run import Run
-from fair_core.sklearn.groups import Columns, RequestsProtected, protected_columns
+from fair_core.sklearn.groups import Columns, RequestsProtected, protected_columns, refuse_unpaired
 from fair_core.training.fit import fit
 
 
@@ -34,6 +34,8 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
 
     After `fit`, `run_` is the run: it has the dev figures, the history and `save`.
     """
+
+    __metadata_request__fit: ClassVar = {"unit": True}
 
     def __init__(
         self,
@@ -71,8 +73,11 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
             self.set = {**(self.set or {}), **dotted}
         return self
 
-    def fit(self, X: Any, y: Any, *, protected: Any = None) -> Self:
-        """Train on four fifths of the rows, and select the epoch and the candidates on the rest."""
+    def fit(self, X: Any, y: Any, *, protected: Any = None, unit: Any = None) -> Self:
+        """Train on four fifths of the rows, and select the epoch and the candidates on the rest.
+
+        Rows that share a value of `unit`, such as a patient, stay on one side of that split.
+        """
         inputs = self._inputs(X, reset=True)
         labels = column_or_1d(y, warn=True)
         check_array(labels, ensure_2d=False, dtype=None, input_name="y", estimator=self)
@@ -83,10 +88,15 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
             raise FairError("y holds only one class. Give rows of two classes or more.")
         groups = protected_columns(protected, X, y, self.protected)
         # A group that is an input too keeps its own column, as the input may have been scaled or encoded.
-        names = [_unused(name, [*inputs]) for name in groups]
-        label = _unused("class", [*inputs, *names])
-        columns = {**inputs, **dict(zip(names, groups.values(), strict=True)), label: labels}
-        config = self._config(columns, label, list(inputs), dict(zip(groups, names, strict=True)))
+        names = {name: _unused(name, inputs) for name in groups}
+        columns = inputs | {names[name]: column for name, column in groups.items()}
+        roles: dict[str, Any] = {"label": _unused("class", columns), "inputs": list(inputs)}
+        columns[roles["label"]] = labels
+        if unit is not None:
+            refuse_unpaired(X, y, unit)
+            roles["unit"] = _unused("unit", columns)
+            columns[roles["unit"]] = column_or_1d(unit, input_name="unit")
+        config = self._config(columns, roles, names)
         if config.methods and not groups:
             warnings.warn(
                 f"No groups were given, so {config.title} has none to compare and the model's fairness is "
@@ -97,10 +107,10 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
             try:
                 prepared = prepare(config, test=False)
             except FairError as error:
-                raise FairError(_reworded(str(error), dict(zip(names, groups, strict=True)))) from None
+                raise FairError(_reworded(str(error), names)) from None
             places = _places(prepared, classes, codes)
             self.run_: Run = fit(prepared, config)
-        self.classes_, self._places, self._groups = classes, places, dict(zip(groups, names, strict=True))
+        self.classes_, self._places, self._groups = classes, places, names
         return self
 
     def predict(self, X: Any, *, protected: Any = None) -> np.ndarray:
@@ -124,17 +134,14 @@ class FairClassifier(RequestsProtected, ClassifierMixin, BaseEstimator):  # type
         tags.input_tags.sparse = True
         return tags
 
-    def _config(
-        self, columns: dict[str, Any], label: str, inputs: list[str], groups: dict[str, str]
-    ) -> Config:
+    def _config(self, columns: dict[str, Any], roles: dict[str, Any], groups: dict[str, str]) -> Config:
         arguments = self.get_params(deep=False)
         seed = arguments.pop("random_state")
         if self._columns is None and self._reads_table():  # An array is scaled as a frame's numbers are.
             arguments["config"] = {"backbone.scale_vectors": True}
         arguments |= {
             "data": columns,
-            "label": label,
-            "inputs": inputs,
+            **roles,
             "protected": list(groups.values()),
             "cut": {groups.get(name, name): edges for name, edges in (self.cut or {}).items()},
             "seed": int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)),
@@ -190,7 +197,7 @@ def _unused(name: str, taken: Iterable[str]) -> str:
 def _reworded(message: str, names: Mapping[str, str]) -> str:
     """`message` with the user's own names of the protected columns, and a cut as the constructor takes it."""
     message = re.sub(r"--cut (.+?)=([-+\d.,e]*\d)", lambda cut: f"cut={{{cut[1]!r}: [{cut[2]}]}}", message)
-    for ours, theirs in names.items():
+    for theirs, ours in names.items():
         message = message.replace(repr(ours), repr(theirs))
     return message
 
