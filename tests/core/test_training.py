@@ -8,7 +8,7 @@ from torch import nn
 
 import fair_core
 from fair_core import Candidate, FairError, Method, Recipe, Sample, State, hookimpl
-from fair_core.nn import linear, reverse_gradient
+from fair_core.nn import linear, matmul, reverse_gradient
 from fair_core.training.adam import Adam
 
 
@@ -30,6 +30,16 @@ def test_linear_equals_torchs_with_its_gradients(activation, shape, dtype, error
     ]
     for expected, got in zip(*results, strict=True):
         assert (expected - got).norm() <= error * expected.norm()
+
+
+@pytest.mark.parametrize("stack", [(), (1,), (2,)])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("rows", "inner", "columns"), [(3, 4, 5), (260, 300, 70), (260, 300, 270)])
+def test_matmul_equals_torchs(stack, transposed, rows, inner, columns):
+    torch.manual_seed(0)
+    a = torch.randn(*stack, inner, rows).mT if transposed else torch.randn(*stack, rows, inner)
+    b = torch.randn(*stack, inner, columns)
+    torch.testing.assert_close(matmul(a, b), a @ b, atol=1e-4, rtol=1e-4)
 
 
 def test_reverse_gradient_changes_only_the_gradient():

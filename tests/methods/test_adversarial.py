@@ -51,16 +51,16 @@ def test_the_overlap_worked_by_hand():
     assert overlap(encoded, torch.tensor([True, True, False])) == pytest.approx(0.5)
 
 
-@pytest.mark.parametrize("path", ["cpu", "gpu"])
+@pytest.mark.parametrize("path", ["cpu", "cpu, many rows", "gpu"])
 @pytest.mark.parametrize("unknown", [None, [4, 0, 2]])
 @pytest.mark.parametrize("kind", FAMILY)
 def test_the_model_gets_minus_strength_times_the_gradient_and_the_discriminators_their_own(
     kind, unknown, path
 ):
-    task = task_of(SIZES, unknown)
+    task = task_of([[5, 3, 0], [0, 0, 0], [2, 90, 110]] if "many" in path else SIZES, unknown)
     diversity = {"diversity": 3.0} if issubclass(kind, DAdv) else {}
     method, step = ready(kind(strength=2.5, width=8, **diversity), task), step_of(task)
-    if path == "cpu":
+    if path != "gpu":
         terms = method.loss(step)
     else:
         hidden = reverse_gradient(step.hidden, 2.5)

@@ -70,8 +70,9 @@ def supcon(scores, weights, others, positives):
     return -mean(log_shares, weights, others & positives)
 
 
+@pytest.mark.parametrize("temperature", [0.2, 0.025, 0.024])
 @pytest.mark.parametrize("within_class", [False, True])
-def test_fairscl_matches_supcon_by_a_plain_loop(within_class):
+def test_fairscl_matches_supcon_by_a_plain_loop(within_class, temperature):
     task = task_of(SIZES, UNKNOWN)
     step = step_of(task)
     units = normalize(step.hidden)
@@ -81,12 +82,12 @@ def test_fairscl_matches_supcon_by_a_plain_loop(within_class):
         same_class, same_group = step.labels == step.labels[i], step.groups == step.groups[i]
         rivals = others & same_class if within_class else others
         if (others & same_class).any() and (rivals & same_group).any():
-            scores = units @ units[i] / 0.2
+            scores = units @ units[i] / temperature
             loss = supcon(scores, step.weights, others, same_class) - supcon(
                 scores, step.weights, rivals, same_group
             )
             total, mass = total + step.weights[i] * loss, mass + step.weights[i]
-    ours = penalty(FairScl(strength=0.3, temperature=0.2, within_class=within_class), task, step)
+    ours = penalty(FairScl(strength=0.3, temperature=temperature, within_class=within_class), task, step)
     assert_same_with_gradients(ours, 0.3 * total / mass, step.hidden)
 
 

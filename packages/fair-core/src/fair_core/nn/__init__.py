@@ -1,7 +1,7 @@
 """Fast torch pieces that the core trains with and that plugins may use."""
 
-from fair_core.nn.compute import Compute, seeded
-from fair_core.nn.layers import Linear, linear, reverse_gradient
+from fair_core.nn.compute import Compute, empty, seeded
+from fair_core.nn.layers import Linear, linear, matmul, reverse_gradient
 from fair_core.nn.logistic import Logistic, fit_logistic
 from fair_core.nn.network import Activations, Network
 
@@ -11,8 +11,10 @@ __all__ = [
     "Linear",
     "Logistic",
     "Network",
+    "empty",
     "fit_logistic",
     "linear",
+    "matmul",
     "reverse_gradient",
     "seeded",
 ]

@@ -45,6 +45,17 @@ class Compute:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
 
 
+def empty(like: torch.Tensor, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """`torch.empty_like` for a large tensor.
+
+    numpy asks for huge pages and torch does not. They are far quicker to fill, and to gather rows from.
+    """
+    dtype = dtype or like.dtype
+    if not like.is_cpu:
+        return like.new_empty(like.shape, dtype=dtype)
+    return torch.from_numpy(np.empty(like.shape, f"u{dtype.itemsize}")).view(dtype)
+
+
 @contextmanager
 def seeded(rng: np.random.Generator) -> Iterator[None]:
     """Seed torch's global generators from `rng` inside the block, and put them back after it."""

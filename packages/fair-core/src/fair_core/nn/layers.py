@@ -1,4 +1,4 @@
-"""A linear layer on the fastest kernel, and gradient reversal."""
+"""Products and a linear layer on the fastest kernel, and gradient reversal."""
 
 import platform
 from typing import Any, Literal
@@ -10,6 +10,7 @@ Activation = Literal["none", "tanh", "relu"]
 
 # On x86, oneDNN's fp32 product is up to twice as fast as torch's default, and it fuses the activation.
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
+_ONEDNN_BF16 = _ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()
 _WORTHWHILE = 4_000_000  # Multiplications, below which the call costs more than it saves.
 
 
@@ -19,14 +20,23 @@ def _on_onednn(x: Tensor, outputs: int) -> bool:
     return x.dtype == torch.float32 or (x.dtype == torch.bfloat16 and _ONEDNN_BF16)
 
 
-_ONEDNN_BF16 = _ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-
-
-def _product(x: Tensor, weight: Tensor) -> Tensor:
-    """x @ weight.T."""
-    if x.dtype == torch.float32 and min(*weight.shape, len(x)) >= 16:
-        return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
-    return x @ weight.T
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` on the fastest kernel, for two matrices or two stacks of them. It is for hand-written passes,
+    since autograd may not follow it.
+    """
+    # torch's own bf16 product is oneDNN's already.
+    suits = a.dtype == torch.float32 and min(a.shape[-2], *b.shape[-2:]) >= 16
+    if a.ndim == 3:
+        if suits and a.shape[1] >= 256 and b.shape[1] >= 256 and _on_onednn(a[0], b.shape[2]):
+            products = [matmul(*pair) for pair in zip(a, b, strict=True)]
+            return torch.stack(products) if len(a) > 1 else products[0][None]
+        return torch.bmm(a, b)
+    if not (suits and _on_onednn(a, b.shape[1])):
+        return a @ b
+    if a.T.is_contiguous() and b.shape[1] < len(a):  # The left side gets copied into rows: take the smaller.
+        return matmul(b.T, a.T).T
+    rows = a[None].contiguous()[0]  # A matrix is transposed by one thread, but a stack by all.
+    return torch.ops.mkldnn._linear_pointwise(rows, b.T, None, "none", [], "")
 
 
 class _FusedLinear(torch.autograd.Function):
@@ -47,8 +57,8 @@ class _FusedLinear(torch.autograd.Function):
             grad = torch.ops.aten.threshold_backward(grad, y, 0)
         for_x, for_weight, for_bias, _ = ctx.needs_input_grad
         return (
-            _product(grad, weight.T) if for_x else None,
-            _product(grad.T, x.T) if for_weight else None,
+            matmul(grad, weight) if for_x else None,
+            matmul(grad.T, x) if for_weight else None,
             grad.sum(0) if for_bias else None,
             None,
         )

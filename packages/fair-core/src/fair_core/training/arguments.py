@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor, nn
 
+from fair_core.metrics import MIN_CELL
 from fair_core.nn import Activations
 from fair_core.plugins import State
 
@@ -21,7 +22,7 @@ class Task:
     fairness: str = "tpr_gap"  # The name of the metric that the run is judged by.
     positive: int | None = None
     performance: str = "accuracy"
-    min_cell: float = 30  # A cell with fewer rows stays out of the gaps.
+    min_cell: float = MIN_CELL  # A cell with fewer rows stays out of the gaps.
     width: int = 0  # Of the backbone's vectors.
     redraws: bool = True  # Whether `sample` is called for each epoch. A head without gradients calls it once.
 

@@ -18,7 +18,7 @@ from fair_core.data.prepare import Prepared
 from fair_core.data.splits import draw_folds
 from fair_core.messages import note
 from fair_core.metrics import LOPSIDED, MetricSettings
-from fair_core.nn import Compute, fit_logistic
+from fair_core.nn import Compute, empty, fit_logistic
 from fair_core.plugins import Head
 from fair_core.training.arguments import Task
 
@@ -97,18 +97,10 @@ class Plan:
     def _resident(self, dtype: torch.dtype) -> Tensor:
         copies, key = _COPIES.setdefault(self.prepared, {}), (self.compute.device, dtype)
         assert self.prepared.vectors is not None
-        if key in copies:
-            return copies[key]
-        if dtype == torch.float32:
+        if key not in copies and dtype == torch.float32:
             copies[key] = self.tensor(self.prepared.vectors)
-        elif (
-            self.vectors.is_cpu
-        ):  # numpy asks for huge pages and torch does not. They speed up gathering rows.
-            copies[key] = (
-                torch.from_numpy(np.empty(self.vectors.shape, np.int16)).view(dtype).copy_(self.vectors)
-            )
-        else:
-            copies[key] = self.vectors.to(dtype)
+        elif key not in copies:
+            copies[key] = empty(self.vectors, dtype).copy_(self.vectors)
         return copies[key]
 
     def _performance(self) -> str:

@@ -10,7 +10,7 @@ from pydantic import Field
 from torch import Tensor
 
 from fair_core import BaseOptions, Method, Range, Step, Task, Trainable, hookimpl
-from fair_core.nn import Network, reverse_gradient
+from fair_core.nn import Network, matmul, reverse_gradient
 from fair_methods.criterion import Scope
 from fair_methods.during.discriminators import Discriminators
 from fair_methods.routing import Routes
@@ -68,7 +68,7 @@ class _Overlap(torch.autograd.Function):
         lengths = torch.linalg.vector_norm(encoded, dim=2, keepdim=True)
         scales = torch.where(counted[:, None] & (lengths > 1e-6), 1 / lengths, 0)
         units = encoded * scales
-        grams = torch.bmm(units.mT, units).float() / counted.sum().clamp(min=1)
+        grams = matmul(units.mT, units).float() / counted.sum().clamp(min=1)
         others = grams.sum(0) - grams
         ctx.save_for_backward(units, scales, others, counted)
         return torch.dot(grams.flatten(), others.flatten()) / 2
@@ -76,7 +76,7 @@ class _Overlap(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         units, scales, others, counted = ctx.saved_tensors
-        at_units = torch.bmm(units, (others * (2 * gradient / counted.sum().clamp(min=1))).to(units.dtype))
+        at_units = matmul(units, (others * (2 * gradient / counted.sum().clamp(min=1))).to(units.dtype))
         along = (at_units * units).sum(2, keepdim=True)  # Scaling to unit length undoes this part.
         return at_units.addcmul_(units, along, value=-1).mul_(scales), None
 

@@ -1,10 +1,17 @@
-"""An ensemble of discriminators that tell the group from a hidden layer, computed as batched products."""
+"""An ensemble of discriminators that tell the group from a hidden layer."""
 
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+from fair_core.nn import empty, linear, matmul
+
+# From this many rows each discriminator gets products of its own, which fuse the ReLU and stay in the cache.
+# With fewer the calls cost the most, so one serves them all.
+_MANY_ROWS = 192
+_relu_backward = torch.ops.aten.threshold_backward
 
 
 def _parameter(*shape: int, inputs: int) -> nn.Parameter:
@@ -47,7 +54,32 @@ class Discriminators(nn.Module):
 
     def logits(self, encoded: Tensor) -> Tensor:
         """(count, groups, rows)."""
-        return torch.bmm(self.output_weight.to(encoded.dtype), encoded.mT).float() + self.output_bias
+        # In this order the gradient at `encoded` comes back row by row, which its next kernels need for speed.
+        return torch.bmm(encoded, self.output_weight.to(encoded.dtype).mT).mT.float() + self.output_bias
+
+
+class _Pass(NamedTuple):
+    """Some rows' way through one encoder of one discriminator, or of all of them at once."""
+
+    place: tuple[int, int | slice]  # In the weights: the encoder, and the discriminator.
+    span: slice
+    rows: Tensor
+    first: Tensor  # The layers' weights, in the rows' type.
+    second: Tensor
+    middle: Tensor  # Their outputs.
+    last: Tensor
+
+    def pull_back(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """The gradients at the last and the middle layer, before their ReLUs."""
+        at_last = _relu_backward(gradient, self.last, 0)
+        at_middle = matmul(at_last, self.second)
+        return at_last, _relu_backward.grad_input(at_middle, self.middle, 0, grad_input=at_middle)
+
+
+def _layer(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    if x.ndim == 2:
+        return linear(x, weight, bias[0], "relu")
+    return torch.baddbmm(bias, x, weight.mT).relu_()
 
 
 class _Sorted(torch.autograd.Function):
@@ -68,47 +100,41 @@ class _Sorted(torch.autograd.Function):
         spans: list[slice],
     ) -> tuple[Tensor, Tensor]:
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(weight1, bias1, weight2, bias2)
-        ctx.passes = {}
-        x, bias1, bias2 = x.expand(weight1.shape[1], -1, -1), bias1.to(x.dtype), bias2.to(x.dtype)
+        ctx.save_for_backward(x, weight1, bias1, weight2, bias2)
+        ctx.passes, count = [], weight1.shape[1]
+        x, bias1, bias2 = x.expand(count, -1, -1), bias1.to(x.dtype), bias2.to(x.dtype)
+        total = x.new_zeros(count, x.shape[1], weight2.shape[2])
         for encoder, span in enumerate(spans):
             if span.start == span.stop:
                 continue
-            rows, first, second = x[:, span], weight1[encoder].to(x.dtype), weight2[encoder].to(x.dtype)
-            middle = torch.baddbmm(bias1[encoder], rows, first.mT).relu_()
-            last = torch.baddbmm(bias2[encoder], middle, second.mT).relu_()
-            ctx.passes[encoder] = span, rows, first, middle, second, last
-            if encoder == 0:
-                total = last.clone() if len(spans) > 1 else last
-            else:
-                total[:, span].add_(last)
-        return total.detach(), total.detach()
+            together = count > 1 and span.stop - span.start < _MANY_ROWS
+            for which in [slice(None)] if together else range(count):
+                place, rows = (encoder, which), x[which, span]
+                first, second = weight1[place].to(x.dtype), weight2[place].to(x.dtype)
+                middle = _layer(rows, first, bias1[place])
+                last = _layer(middle, second, bias2[place])
+                total[which, span].add_(last)
+                ctx.passes.append(_Pass(place, span, rows, first, second, middle, last))
+        return total, total.detach()
 
     @staticmethod
     def backward(ctx: Any, passing: Tensor, stopping: Tensor | None) -> tuple[Tensor | None, ...]:
-        gradients = weight1, bias1, weight2, bias2 = [torch.empty_like(saved) for saved in ctx.saved_tensors]
-        for unused in set(range(len(weight1))) - set(ctx.passes):
+        x, *parameters = ctx.saved_tensors
+        at_x = torch.zeros_like(x)
+        gradients = weight1, bias1, weight2, bias2 = [empty(parameter) for parameter in parameters]
+        for unused in set(range(len(weight1))) - {each.place[0] for each in ctx.passes}:
             for gradient in gradients:
                 gradient[unused].zero_()
-        for encoder, (span, rows, first, middle, second, last) in ctx.passes.items():
-            at_last, at_middle = _pull_back(passing[:, span], middle, second, last)
-            at_rows = torch.bmm(at_middle, first)
-            if encoder == 0:
-                at_x = at_rows
-            else:
-                at_x[:, span].add_(at_rows)
-            if stopping is not None:
-                more_at_last, more_at_middle = _pull_back(stopping[:, span], middle, second, last)
-                at_last += more_at_last
-                at_middle += more_at_middle
-            weight1[encoder] = torch.bmm(at_middle.mT, rows)
-            bias1[encoder] = at_middle.sum(1, keepdim=True)
-            weight2[encoder] = torch.bmm(at_last.mT, middle)
-            bias2[encoder] = at_last.sum(1, keepdim=True)
-        return at_x.sum(0) if len(at_x) > 1 else at_x[0], *gradients, None
-
-
-def _pull_back(gradient: Tensor, middle: Tensor, second: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
-    """The gradients at the last and the middle layer, before their ReLUs."""
-    at_last = torch.ops.aten.threshold_backward(gradient, last, 0)
-    return at_last, torch.ops.aten.threshold_backward(torch.bmm(at_last, second), middle, 0)
+        both = None if stopping is None else passing + stopping
+        for each in ctx.passes:
+            place, rows = each.place, (each.place[1], each.span)
+            at_last, at_middle = each.pull_back(passing[rows])
+            at_rows = matmul(at_middle, each.first)
+            at_x[each.span].add_(at_rows if at_rows.ndim == 2 else at_rows.sum(0))
+            if both is not None:
+                at_last, at_middle = each.pull_back(both[rows])
+            weight1[place] = matmul(at_middle.mT, each.rows)
+            bias1[place] = at_middle.sum(-2, keepdim=True)
+            weight2[place] = matmul(at_last.mT, each.middle)
+            bias2[place] = at_last.sum(-2, keepdim=True)
+        return at_x, *gradients, None

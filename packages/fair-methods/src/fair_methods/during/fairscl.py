@@ -4,15 +4,18 @@ fairlib compares unnormalised hidden layers at a temperature of 0.01. We compare
 (Khosla et al., 2020) does, which bounds the loss whatever the head's activation is.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from fair_core import BaseOptions, Method, Range, Step, Task, Trainable, hookimpl
-from fair_core.nn import linear
+from fair_core.nn import matmul
 from fair_methods.criterion import Scope
+
+_NO_OVERFLOW = 0.025  # From this temperature up, exp(s) is within e^±40.
 
 
 class Options(BaseOptions):
@@ -44,15 +47,40 @@ def pair_sum(units: Tensor, keys: Tensor, anchors: Tensor, weights: Tensor, n_ke
     return (left * right).sum() - anchors @ weights
 
 
+class _ClassSums(torch.autograd.Function):
+    """exp(s) @ members, where s is the cosine over the temperature, and a row leaves itself out.
+
+    Each row of the result may come scaled, which the ratios within it do not feel. Unscaled, exp(s) is
+    symmetric, and the gradient takes one large product in place of two.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, units: Tensor, members: Tensor, temperature: float) -> Tensor:
+        scaled = units / temperature
+        scores = matmul(scaled, units.T)
+        scores.diagonal().fill_(-torch.inf)
+        ctx.symmetric = temperature >= _NO_OVERFLOW
+        if not ctx.symmetric:
+            scores.sub_(scores.amax(1, keepdim=True).nan_to_num_(neginf=0)).clamp_(min=-60)
+        ctx.save_for_backward(scaled, members, scores.exp_())
+        return scores @ members
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        scaled, members, kernel = ctx.saved_tensors
+        if ctx.symmetric:
+            pairs = matmul(torch.cat([gradient, members], 1), torch.cat([members, gradient], 1).T)
+            return matmul(pairs.mul_(kernel), scaled), None, None
+        pairs = matmul(gradient, members.T).mul_(kernel)
+        return matmul(pairs, scaled) + matmul(pairs.T, scaled), None, None
+
+
 def class_surprise(
     units: Tensor, labels: Tensor, weights: Tensor, n_classes: int, temperature: float
 ) -> Tensor:
     """For each row, log Σ exp(s) over the other rows, minus the same over the other rows of its class."""
-    scores = linear(units / temperature, units)
-    with torch.no_grad():  # Neither change moves the gradient, so autograd need not keep copies.
-        scores.diagonal().fill_(-torch.inf)
-        scores.sub_(scores.amax(1, keepdim=True).nan_to_num_(neginf=0)).clamp_(min=-60)
-    sums = (scores.exp() @ _members(labels, weights, n_classes).T.to(units.dtype)).float().clamp(min=1e-30)
+    members = _members(labels, weights, n_classes).T.to(units.dtype)
+    sums = _ClassSums.apply(units, members, temperature).float().clamp(min=1e-30)
     return sums.sum(1).log() - sums.gather(1, labels[:, None])[:, 0].log()
 
 
@@ -73,7 +101,7 @@ def fair_scl(
     cancel, so no rows × rows matrix is needed unless `within_class` limits the group term to the row's class.
     Rows of unknown group must have weight 0.
     """
-    units = hidden * hidden.float().square().sum(1, keepdim=True).clamp(min=1e-12).rsqrt()
+    units = normalize(hidden.float(), eps=1e-6)
     keys, n_keys = groups.clamp(min=0), n_groups
     if within_class:
         keys, n_keys = labels * n_groups + keys, n_classes * n_groups
