@@ -14,36 +14,33 @@ class Adam:
     def __init__(self, parameters: Iterable[Tensor], learning_rate: float, weight_decay: float = 0) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self._means, self._squares = ([torch.zeros_like(p) for p in self.parameters] for _ in range(2))
-        self._counts = torch.zeros(
-            len(self.parameters), device=self.parameters[0].device if self.parameters else None
-        )
-        self._each_count = list(self._counts.unbind())
+        self._means = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self._squares = [torch.zeros_like(parameter) for parameter in self.parameters]
+        self._counts = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
 
     @property
     def state(self) -> list[Tensor]:
-        return [*self._means, *self._squares, self._counts]
+        return [*self._means, *self._squares, *self._counts]
 
     def step(self, scale: float = 1) -> None:
         """Apply the gradients, at `scale` times the learning rate, and clear them."""
-        gradients: list = [parameter.grad for parameter in self.parameters]
-        lists = [self.parameters, gradients, self._means, self._squares, self._each_count]
-        used = [position for position, gradient in enumerate(gradients) if gradient is not None]
+        used = [i for i, parameter in enumerate(self.parameters) if parameter.grad is not None]
         if not used:
             return
-        if len(used) == len(gradients):
-            self._counts += 1
-        else:
-            lists = [[items[position] for position in used] for items in lists]
-            torch._foreach_add_(lists[4], 1)
+        parameters, means, squares, counts = (
+            [tensors[i] for i in used]
+            for tensors in (self.parameters, self._means, self._squares, self._counts)
+        )
+        gradients: list = [parameter.grad for parameter in parameters]
+        torch._foreach_add_(counts, 1)
         with torch.no_grad():
             torch._fused_adamw_(
-                lists[0],
-                lists[1],
-                lists[2],
-                lists[3],
+                parameters,
+                gradients,
+                means,
+                squares,
                 [],
-                lists[4],
+                counts,
                 lr=self.learning_rate * scale,
                 beta1=0.9,
                 beta2=0.999,
@@ -52,5 +49,5 @@ class Adam:
                 amsgrad=False,
                 maximize=False,
             )
-        for parameter in lists[0]:
+        for parameter in parameters:
             parameter.grad = None

@@ -98,4 +98,4 @@ class Candidate:
     dev_logits: Tensor | None = None
     # Where the logits were refitted under other class shares than the sample's: those shares.
     class_shares: np.ndarray | None = None
-    note: str = ""  # What to tell the user if it is chosen.
+    note: str = ""  # What the run's summary says of it if it is chosen.

@@ -10,19 +10,19 @@ from fair_core.files import cache_folder, staged
 from fair_core.plugins import State
 from fair_core.registry import source_hash
 from fair_core.runs.history import Record, Scored
+from fair_core.training.descent import Descent
 from fair_core.training.plan import Plan
 
 
 class Checkpoint:
-    """Keyed by the config, the data and the plugins' code: a change to any of them starts afresh."""
+    """Keyed by the config, the data and the code: a change to any of them starts afresh."""
 
     def __init__(self, plan: Plan) -> None:
         config, prepared = plan.config, plan.prepared
         classes: list[type] = [type(plugin) for plugin in (config.backbone, config.head, *config.methods)]
-        code = list(map(source_hash, classes))
+        code = [source_hash(cls) for cls in (Descent, *classes)]
         key = json.dumps([config.to_dict(), prepared.data_hash, prepared.inputs_hash, code], sort_keys=True)
         self.path = cache_folder("checkpoints") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.pt"
-        self.device = plan.compute.device
 
     def save(self, **parts: Any) -> None:
         with staged(self.path) as path, path.open("wb") as file:

@@ -49,14 +49,10 @@ class Learner:
         self._draw(1, None)
         masses = np.ones(len(self.rows)) if self.masses is None else self.masses
         used, plan = masses > 0, self.plan
-        arguments = (
-            plan.tensor(self.task.labels[used]),
-            plan.tensor(masses[used] / masses[used].mean()).float(),
-        )
+        vectors, labels = plan.vectors[self.rows[used]], plan.tensor(self.task.labels[used])
+        weights = plan.tensor(masses[used] / masses[used].mean()).float()
         rng = stream(self.seed, "head")
-        for name, network in plan.config.head.fit(
-            plan.vectors[self.rows[used]], *arguments, self.task.n_classes, rng
-        ):
+        for name, network in plan.config.head.fit(vectors, labels, weights, self.task.n_classes, rng):
             self.network = network.to(plan.compute.device)
             yield name
 

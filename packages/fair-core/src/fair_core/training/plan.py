@@ -18,9 +18,10 @@ from fair_core.data.prepare import Prepared
 from fair_core.data.splits import draw_folds
 from fair_core.messages import note
 from fair_core.metrics import LOPSIDED, MetricSettings
-from fair_core.nn import Compute, empty, fit_logistic
+from fair_core.nn import Compute, empty
 from fair_core.plugins import Head
 from fair_core.training.arguments import Task
+from fair_core.training.missing_groups import infer_groups
 
 # The vectors on a device and in a type, so that a sweep's trials move and cast them once.
 _COPIES: WeakKeyDictionary[Prepared, dict[tuple[torch.device, torch.dtype], Tensor]] = WeakKeyDictionary()
@@ -87,8 +88,10 @@ class Plan:
         return self.tensor(self.groups[rows] if self.with_group else np.full(len(rows), -1))
 
     def task(self, rows: np.ndarray, width: int) -> Task:
-        groups = self._inferred(rows) if self.config.train.infer_groups else self.groups[rows]
-        return make_task(self.labels[rows], groups, self.coding, self.config.metrics, self.config.head, width)
+        labels, groups = self.labels[rows], self.groups[rows]
+        if self.config.train.infer_groups:
+            groups = infer_groups(self.vectors, rows, labels, groups, self.coding)
+        return make_task(labels, groups, self.coding, self.config.metrics, self.config.head, width)
 
     def folds(self, rows: np.ndarray, k: int) -> np.ndarray:
         units = None if self.prepared.units is None else self.prepared.units[rows]
@@ -143,25 +146,3 @@ class Plan:
         used = {name: value for name, value in defaults.items() if getattr(given, name) is None}
         where = {"precision": self.compute.precision, "device": str(self.compute.device)}
         return given.model_copy(update=used | where | {"threads": torch.get_num_threads()})
-
-    def _inferred(self, rows: np.ndarray) -> np.ndarray:
-        """The groups of `rows`, where a missing one is a linear probe's guess from vector and class."""
-        groups = self.groups[rows]
-        known = groups >= 0
-        if known.all() or len(np.unique(groups[known])) < 2:
-            return groups
-        sample = self.vectors[rows[known]]
-        mean, spread = sample.mean(0), sample.var(0).mean().sqrt().clamp(min=1e-12)
-
-        def features(some: np.ndarray) -> Tensor:
-            classes = torch.nn.functional.one_hot(self.tensor(self.labels[some]), self.coding.n_classes)
-            return torch.cat([(self.vectors[some] - mean) / spread, 3.0 * classes], 1)
-
-        ones = sample.new_ones(len(sample))
-        weight, bias = fit_logistic(
-            features(rows[known]), self.tensor(groups[known]), ones, self.coding.n_groups
-        )
-        blocks = np.array_split(rows[~known], 1 + len(rows) // 65536)
-        groups[~known] = torch.cat([(features(b) @ weight.T + bias).argmax(1) for b in blocks]).cpu().numpy()
-        note(f"The groups of {(~known).mean():.0%} of the train rows are inferred. No metric uses them.")
-        return groups

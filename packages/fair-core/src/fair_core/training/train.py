@@ -1,8 +1,8 @@
 """Training, epoch by epoch, up to the one that dev selects."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -36,6 +36,17 @@ class Snapshot:
     dev_logits: Tensor
     test_logits: Tensor
 
+    @classmethod
+    def of(cls, learner: Learner, made: Pass) -> Self:
+        return cls(
+            head={key: tensor.clone() for key, tensor in learner.network.state_dict().items()},
+            backbone=learner.tuning.backbone.state() if learner.tuning else None,
+            masses=None if learner.masses is None else torch.from_numpy(learner.masses).float(),
+            class_shares=torch.from_numpy(learner.class_shares),
+            dev_logits=made.dev.logits,
+            test_logits=made.test.logits,
+        )
+
     @property
     def size(self) -> int:
         tensors = [*self.head.values(), *(self.backbone.tensors.values() if self.backbone else ())]
@@ -55,7 +66,7 @@ class Trained:
     snapshot: Snapshot
     records: tuple[Record, ...]
     chosen: int
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...]
 
 
 def train(prepared: Prepared, config: Config) -> Trained:
@@ -65,9 +76,16 @@ def train(prepared: Prepared, config: Config) -> Trained:
         training = _Training(Plan(prepared, config))
         chosen = training.run()
     learner = training.learner
-    backbone = learner.tuning.backbone if learner.tuning else prepared.backbone
-    parts = (learner.network.eval(), backbone, learner.task.width, training.snapshots[chosen])
-    return Trained(config.to_dict(), *parts, tuple(training.records), chosen, tuple(notes))
+    return Trained(
+        settings=config.to_dict(),
+        network=learner.network.eval(),
+        backbone=learner.tuning.backbone if learner.tuning else prepared.backbone,
+        width=learner.task.width,
+        snapshot=training.snapshots[chosen],
+        records=tuple(training.records),
+        chosen=chosen,
+        notes=tuple(notes),
+    )
 
 
 class _Training:
@@ -78,6 +96,7 @@ class _Training:
         # When cross-fitting, one more learner for each fold, which trains without it, in step.
         folds = plan.folds(plan.train, config.train.folds) if config.train.folds else np.array([])
         self.held_out = [(folds == k, kind(plan, plan.train[folds != k])) for k in np.unique(folds)]
+        self.pin = config.select.pin.get("train")
         self.records: list[Record] = []
         self.snapshots: dict[int, Snapshot] = {}
 
@@ -100,6 +119,9 @@ class _Training:
                         learner=self.learner.state(), records=self.records, snapshots=self.snapshots
                     )
                 advance(status=f"dev DTO {self.records[-1].dev.metrics['dto']:.3f}")
+        if self.pin and self.records[-1].name != self.pin:
+            names = listing((record.name for record in self.records), 5)
+            raise FairError(f"select.pin asks for {self.pin!r}, but training gave {names}. Correct the pin.")
         chosen = self._best()
         self._restore(self.snapshots[chosen])
         if checkpoint:
@@ -113,37 +135,30 @@ class _Training:
     def _done(self) -> bool:
         if not self.records:
             return False
-        if pin := self.plan.config.select.pin.get("train"):
-            return self.records[-1].name == pin
+        if self.pin:
+            return self.records[-1].name == self.pin
         return len(self.records) - 1 - self._best() >= (self.plan.config.train.patience or 0)
 
     def _best(self) -> int:
-        if pin := self.plan.config.select.pin.get("train"):
-            if self.records[-1].name != pin:
-                names = listing((record.name for record in self.records), 5)
-                raise FairError(f"select.pin asks for {pin!r}, but training gave {names}. Correct the pin.")
-            return len(self.records) - 1
         kept = list(self.snapshots)
         return kept[self.judge.choose([self.records[i] for i in kept], max(map(recall, self.records)))]
 
     def _score(self, name: str) -> None:
-        learner, made = self.learner, self._pass()
+        made = self._pass()
         if not made.dev.logits.isfinite().all():
             raise FairError(
                 f"The model's outputs are NaN or infinite after {name}. Lower train.learning_rate."
             )
-        self.snapshots[len(self.records)] = Snapshot(
-            {key: tensor.clone() for key, tensor in learner.network.state_dict().items()},
-            learner.tuning.backbone.state() if learner.tuning else None,
-            None if learner.masses is None else torch.from_numpy(learner.masses).float(),
-            *(torch.from_numpy(learner.class_shares), made.dev.logits, made.test.logits),
-        )
-        self.records.append(self.judge.record("train", name, made, learner.log))
-        if len(self.snapshots) * self.snapshots[len(self.records) - 1].size > _KEPT_BYTES:
+        self.records.append(self.judge.record("train", name, made, self.learner.log))
+        self._keep(Snapshot.of(self.learner, made))
+
+    def _keep(self, snapshot: Snapshot) -> None:
+        if self.pin:  # Training ends at that epoch, so no earlier one can be chosen.
+            self.snapshots.clear()
+        self.snapshots[len(self.records) - 1] = snapshot
+        if len(self.snapshots) * snapshot.size > _KEPT_BYTES:
             kept = list(self.snapshots)
             winners = self.judge.contenders([self.records[i] for i in kept], max(map(recall, self.records)))
-            if "train" in self.plan.config.select.pin:
-                winners = {len(kept) - 1}
             self.snapshots = {kept[i]: self.snapshots[kept[i]] for i in sorted(winners)}
 
     def _pass(self) -> Pass:

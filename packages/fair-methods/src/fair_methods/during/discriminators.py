@@ -54,7 +54,7 @@ class Discriminators(nn.Module):
 
     def logits(self, encoded: Tensor) -> Tensor:
         """(count, groups, rows)."""
-        # In this order the gradient at `encoded` comes back row by row, which its next kernels need for speed.
+        # In the other order the gradient at `encoded` is transposed, which is slow for the next kernels.
         return torch.bmm(encoded, self.output_weight.to(encoded.dtype).mT).mT.float() + self.output_bias
 
 

@@ -137,7 +137,15 @@ class FairScl(Method):
         options = self.options
         if options.strength == 0:
             return None
-        batch = step.hidden, step.labels, step.groups, self.scope.weights(step), step.n_classes, step.n_groups
         with torch.autocast(step.hidden.device.type, enabled=False):
-            penalty = fair_scl(*batch, options.temperature, options.within_class and not self.scope.parity)
+            penalty = fair_scl(
+                step.hidden,
+                step.labels,
+                step.groups,
+                self.scope.weights(step),
+                step.n_classes,
+                step.n_groups,
+                options.temperature,
+                within_class=options.within_class and not self.scope.parity,
+            )
         return {self.name: options.strength * penalty}

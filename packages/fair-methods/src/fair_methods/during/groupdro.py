@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from fair_core import BaseOptions, Method, Range, Step, Task, Trainable, hookimpl
-from fair_methods.cells import SMALL_CELL
+from fair_core.metrics import MIN_CELL
 from fair_methods.criterion import Scope
 
 
@@ -63,7 +63,7 @@ class GroupDro(Method):
     def setup(self, task: Task) -> list[Trainable]:
         self.scope, self.tilt = Scope(task), Tilt(task.n_classes * task.n_groups)
         # A few hard rows must not take the whole loss: a smaller cell gets at most its part of it.
-        self.highest = max(float((task.groups >= 0).sum()) / SMALL_CELL, 1)
+        self.highest = max(float((task.groups >= 0).sum()) / MIN_CELL, 1)
         return [Trainable(self.scope), Trainable(self.tilt)]
 
     @hookimpl
