@@ -1,6 +1,6 @@
 """Trains fairlib 0.1.0 on an npz of vectors. It runs in fairlib's own environment; `peers.py` calls it.
 
-Usage: python fairlib_driver.py DATA.npz JOBS_JSON. Prints one line of JSON for each job.
+Usage: python fairlib_driver.py DATA.npz. It answers each line of JSON, a job, with another.
 fairlib's code is unchanged. Three repairs from outside let it run on today's libraries; each is marked.
 """
 
@@ -120,11 +120,9 @@ def run(fairlib, data, folder, method, strength=None, epochs=None, batch_size=10
 
 
 def main():
-    path, jobs = sys.argv[1:]
-    del sys.argv[1:]  # fairlib reads the command line.
-    data = dict(np.load(path))
+    data = dict(np.load(sys.argv.pop()))  # fairlib reads the command line too.
     fairlib = import_fairlib(data)
-    for job in json.loads(jobs):
+    for job in map(json.loads, sys.stdin):
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(sys.stderr):
             result = run(fairlib, data, folder, **job)
         print(json.dumps(result), flush=True)

@@ -4,8 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 
@@ -15,8 +18,9 @@ SHARED_METHODS = ["standard", "bd", "cb", "jb", "bteo", "adv", "eadv", "dadv", "
 SHARED_METHODS += ["gate", "fairbatch", "fairscl", "eocla", "inlp"]
 
 
-def fairlib_runs(npz, jobs):
-    """Train each job in one fairlib process. `npz` holds x, integer y and g, and split.
+@contextmanager
+def fairlib_process(npz):
+    """A function that trains a job in one fairlib process. `npz` holds x, integer y and g, and split.
 
     A job has `method` and any of `strength`, `epochs` (exactly that many), `batch_size` and `seed`.
     A result has the `dev` and `test` figures of the best on dev, and the seconds of `train` and `post`.
@@ -24,17 +28,27 @@ def fairlib_runs(npz, jobs):
     python = os.environ.get("FAIRLIB_PYTHON") or sys.exit(
         "Set FAIRLIB_PYTHON, or run this through `nox -s bench`."
     )
-    command = [python, str(Path(__file__).with_name("fairlib_driver.py")), str(npz), json.dumps(jobs)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"fairlib failed:\n{done.stderr[-3000:]}")
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    command = [python, Path(__file__).with_name("fairlib_driver.py"), npz]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, text=True) as process,
+    ):
+
+        def train(**job):
+            print(json.dumps(job), file=process.stdin, flush=True)
+            if not (answer := process.stdout.readline()):
+                log.seek(0)
+                sys.exit(f"fairlib failed:\n{log.read()[-3000:]}")
+            return json.loads(answer)
+
+        yield train
 
 
 def fairlib_run(npz, method, **job):
     """One job in a process of its own, as fairlib's users run it. `seconds` is from start to exit."""
     started = time.perf_counter()
-    result = fairlib_runs(npz, [{"method": method, **job}])[0]
+    with fairlib_process(npz) as train:
+        result = train(method=method, **job)
     return result | {"seconds": time.perf_counter() - started}
 
 
