@@ -37,7 +37,7 @@ def write_study(study):
                 run.record["config"] = config = copy.deepcopy(trained) | {"seed": seed}
                 config[method]["strength"] = (strength + 1) / STRENGTHS
                 run.save(study / "trials" / f"{method}-{strength}-{seed}")
-    (study / "study.json").write_text(json.dumps({"format": 1}))
+    (study / "study.json").write_text(json.dumps({"format": 1, "data_hash": "", "inputs_hash": ""}))
     return entries / len(METHODS)
 
 

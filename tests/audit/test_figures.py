@@ -242,6 +242,37 @@ def test_without_a_threshold_selection_is_the_share_above_the_median():
     ]
 
 
+def test_a_median_that_is_the_top_score_hides_no_difference():
+    result = audit(score=[5] * 13 + [2] * 7, protected=["a"] * 10 + ["b"] * 10)
+    assert result.groups["selection_rate"].tolist() == [1, 0.3]
+    assert result.failures("positive_rate_difference>0.6")
+    assert "is at its median, 5" in result.scope.rule
+    assert "treats every row alike" in audit(score=[5, 5], protected=["a", "b"]).notes[-1]
+
+
+def test_a_batch_with_one_predicted_class_is_audited_against_its_labels(rows):
+    frame = rows(("a", 0, 0, 9), ("a", 1, 0, 1), ("b", 0, 0, 5), ("b", 1, 0, 5))
+    assert [group["accuracy"] for group in by_g(frame)["groups"].values()] == [0.9, 0.5]
+    assert [group["tpr"] for group in by_g(frame[frame["y"] == 1])["groups"].values()] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("values", "cut", "low", "high"),
+    [
+        ((1, 2), None, "g = 1", "g = 2"),
+        (("no", "yes"), None, "g = no", "g = yes"),
+        ((20, 50), {"g": [40]}, "g <40", "g ≥40"),
+    ],
+)
+def test_a_finding_names_the_column_of_a_group_that_is_no_word(rows, values, cut, low, high):
+    frame = rows((values[0], 0, 0, 40), (values[0], 0, 1, 10), (values[1], 0, 1, 50)).assign(sex="Female")
+    result = audit(frame, prediction="p", protected=["g", "sex"], favourable=1, cut=cut)
+    alone, both = (result.findings_by(name)[0] for name in ("g", "g × sex"))
+    assert (alone.headline, both.headline) == (f"{low} is flagged", f"{low} × Female is flagged")
+    assert f"100% of {high}, but to 20.0% of {low} (" in alone.text
+    assert alone.groups == (result.groups.loc["g"].index[0],)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, str])
 def test_a_score_at_the_threshold_is_positive(dtype):
     result = audit(score=np.array([0.7, 0.69]).astype(dtype), threshold=0.7, protected=["a", "b"])

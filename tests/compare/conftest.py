@@ -35,7 +35,7 @@ def fit(config):
 def study(fit, tmp_path_factory):
     """Three seeds of six settings, really trained."""
     folder = tmp_path_factory.mktemp("study")
-    (folder / "study.json").write_text(json.dumps({"format": 1}))
+    (folder / "study.json").write_text(json.dumps({"format": 1, "data_hash": "", "inputs_hash": ""}))
     for n, changes in enumerate(TRIED):
         for seed in range(3):
             fit(changes | {"seed": seed}).save(folder / "trials" / f"{n}-{seed}")

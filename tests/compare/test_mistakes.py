@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from compare.made import COLUMNS, results
 
@@ -35,6 +37,17 @@ def test_a_mistake_gets_one_message(fair, tmp_path, content, options, message):
     result = fair("compare", "runs.csv", *options, status=2)
     assert message in result.stderr
     assert (result.stdout, [path.name for path in tmp_path.iterdir()]) == ("", ["runs.csv"])
+
+
+@pytest.mark.parametrize(
+    "name", ["study.json", "failed.json", "trials/0-0/run.json", "trials/0-0/config.yaml"]
+)
+def test_a_report_never_replaces_a_part_of_a_study_or_a_run(fair, study, name):
+    assert (
+        "belongs to a stored run or study" in fair("compare", study, "--out", study / name, status=2).stderr
+    )
+    for _ in range(2):
+        fair("compare", study, "--out", Path(name).name)
 
 
 def test_mistakes_in_python(study):

@@ -15,7 +15,6 @@ from sklearn.metrics import f1_score
 
 import fair_core
 from fair_analysis import compare
-from fair_analysis.comparing.wording import verdict
 from fair_core import FairError, Metric
 
 AXES = ["performance", "fairness"]
@@ -67,7 +66,9 @@ def test_other_metrics_match_those_of_the_rows(runs):
     run = runs[0]
     pinned = fair_core.Run(
         run.record | {"config": run.config | {"select": run.config["select"] | {"pin": run.selected}}},
-        *(run.history, None, None),
+        run.history,
+        test_scores=None,
+        model=None,
     )
     scores = run.test_scores
     rates = (scores["prediction"] == "yes").groupby(scores["group:sex"], observed=True).mean()
@@ -143,6 +144,8 @@ def test_a_metric_that_needs_the_rows_is_read_where_it_was_stored(runs):
     assert "only for each run's saved model" in comparison.notes[0]
     with pytest.raises(FairError, match=r"metrics\.extra=leakage"):
         compare(runs[0], fairness="leakage")
+    with pytest.raises(FairError, match=r"metrics\.extra=leakage"):
+        compare(runs[0], performance="roc_auc", fairness="leakage")
 
 
 def test_methods_and_settings_are_named_from_the_configs(fit, runs):
@@ -259,7 +262,7 @@ def test_an_unmet_floor_names_the_nearest_that_any_epoch_gets(made):
 
 def test_a_deployed_model_that_skips_its_method_says_so(fit):
     run = fit({"methods": ["inlp"], "inlp.strength": 0})
-    assert "dev chose to apply no inlp" in " ".join(verdict(compare([run])))
+    assert "dev chose to apply no inlp" in compare([run]).verdict
 
 
 def test_a_setting_does_not_name_what_only_another_head_sets_otherwise(made):

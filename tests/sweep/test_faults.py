@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -42,8 +43,8 @@ def started(fair, table, tmp_path):
     (tmp_path / "tmp").mkdir()
     processes = []
 
-    def start(trials, jobs=1):
-        command = [sys.executable, "-m", "fair_core", *SWEEP, "--jobs", str(jobs), "--out", "study"]
+    def start(trials, jobs=1, program=("-m", "fair_core")):
+        command = [sys.executable, *program, *SWEEP, "--jobs", str(jobs), "--out", "study"]
         process = subprocess.Popen(
             command,
             env=os.environ | {"TMPDIR": str(tmp_path / "tmp")},
@@ -71,7 +72,8 @@ def interrupt(process):
 
 
 def test_ctrl_c_is_clean_while_the_workers_are_still_loading(started):
-    process = started(0, jobs=2)
+    unforked = "from fair_analysis.sweeping import local; local.can_fork = lambda data: False"
+    process = started(0, jobs=2, program=("-c", f"{unforked}; import fair_core.__main__"))
     sweep = psutil.Process(process.pid)
     while not any(
         sum(c.cpu_times()[:2]) > 0.05 and "popen_loky" in str(c.cmdline()) for c in sweep.children()
@@ -123,14 +125,26 @@ def test_a_full_disk_stops_the_sweep_and_the_next_goes_on(small, contents, tmp_p
     assert contents(small("bteo")) == contents(small("bteo", out=tmp_path / "unbroken"))
 
 
-def test_a_worker_that_dies_fails_only_its_trial_and_the_rest_equal_one_process(small, contents, tmp_path):
-    study = small([Crash(blow=signal.SIGKILL), "adv", "inlp"], jobs=2)
+@pytest.mark.parametrize("fork", [False, True])
+def test_a_worker_that_dies_fails_only_its_trial_and_the_rest_equal_one_process(
+    small, contents, tmp_path, fork
+):
+    study = small([Crash(blow=signal.SIGKILL), "adv", "inlp", "trees"], jobs=2, fork=fork)
     assert ["process died" in error for error in study.failed.values()] == [True]
     torch.set_num_threads(2)
     try:
-        assert contents(study) == contents(small(["adv", "inlp"], out=tmp_path / "alone"))
+        assert contents(study) == contents(small(["adv", "inlp", "trees"], out=tmp_path / "alone"))
     finally:
         torch.set_num_threads(1)
+
+
+def test_no_worker_is_forked_beside_a_gpu_or_after_an_encoder(monkeypatch):
+    table, bert = ([SimpleNamespace(backbone=SimpleNamespace(name=name))] for name in ("table", "bert"))
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    assert local.can_fork(table) and not local.can_fork(table + bert)
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    assert not local.can_fork(table)
 
 
 def test_jobs_fill_the_cores_or_take_the_gpus_in_turn(monkeypatch):

@@ -95,6 +95,29 @@ def test_more_seeds_and_methods_extend_a_study_to_what_one_sweep_gives(small, co
     assert contents(extended) == contents(small(["inlp", "bteo"], seeds=2, out=tmp_path / "whole"))
 
 
+def test_a_value_is_one_trial_however_it_is_spelled(small):
+    assert small("bteo", grid={"bteo.strength": [1, 1.0]}).ran == 2
+    assert small("bteo", trials=1).ran == 0
+
+
+def test_a_trial_depends_on_the_code_that_post_processes(small, monkeypatch, tmp_path):
+    small("inlp", trials=1)
+    (tmp_path / "stages.py").write_text("# Another version.")
+    with monkeypatch.context() as patch:
+        patch.setattr("fair_core.training.stages.__file__", str(tmp_path / "stages.py"))
+        patch.setattr("fair_analysis.sweeping.trial.source_hash", fair_core.source_hash.__wrapped__)
+        assert small("inlp", trials=1).ran == 2
+
+
+def test_a_tilde_is_the_home_folder(small, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    small("standard", out="~/study")
+    Study("~/study").compare().save("~/table.md")
+    assert sorted(path.name for path in (tmp_path / "home").iterdir()) == ["study", "table.md"]
+    assert small("standard", out="~nobody-at-all").folder.name == "~nobody-at-all"
+
+
 def test_a_changed_setting_reruns_its_trials_and_sets_aside_the_rest_that_had_it(small, contents):
     first = contents(small(["bteo", "jb"]))
     assert small("bteo", set={"bteo.mode": "reweight"}).ran == 2
@@ -199,7 +222,7 @@ def test_a_damaged_or_newer_study_is_refused_by_name(small, tmp_path, text, mess
 def test_a_file_is_no_place_for_a_study(small, tmp_path):
     (tmp_path / "file").write_text("mine")
     for out in (tmp_path / "file", tmp_path / "file" / "study"):
-        with pytest.raises(FairError, match="Cannot keep a study in"):
+        with pytest.raises(FairError, match=r"a study in .*: Not a directory"):
             small("bteo", out=out)
 
 

@@ -1,21 +1,19 @@
-"""What reports share: text that stays text in each format, and a writer chosen by a file's extension."""
+"""What reports share: text that stays text in each format."""
 
 from __future__ import annotations
 
-import os
+import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from fair_core import FairError, listing, staged
+from rich.console import Console
+
 from fair_core.tables import spreadsheet_text
 
 if TYPE_CHECKING:
     import jinja2
     import pandas as pd
-
-Writer = TypeVar("Writer")
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # An underscore inside a word is no emphasis, and a full stop or a dash starts a list only at the start.
@@ -67,28 +65,8 @@ def templates(package: str) -> jinja2.Environment:
     )
 
 
-def writer_for(
-    path: str | os.PathLike, writers: Mapping[str, Writer], sources: Iterable[object] = ()
-) -> Writer:
-    """The one of `writers`, keyed like ".csv", that `path` names. Refuses to replace one of `sources`."""
-    target = Path(path)
-    if target.suffix.lower() not in writers:
-        raise FairError(f"Cannot tell the format of {path}. End its name with one of: {listing(writers)}.")
-    for source in sources:
-        if isinstance(source, str | os.PathLike) and _same_file(source, target):
-            raise FairError(f"The report would replace its own input, {path}. Choose another name.")
-    return writers[target.suffix.lower()]
-
-
-def _same_file(source: str | os.PathLike, target: Path) -> bool:
-    try:
-        return Path(source).expanduser().samefile(target)
-    except (OSError, RuntimeError, ValueError):
-        return False
-
-
-def write_report(path: str | os.PathLike, content: str | bytes) -> None:
-    """Write the file whole or not at all. A CSV gets the BOM without which Excel garbles × and ≥."""
-    with staged(Path(path)) as target:
-        encoding = "utf-8-sig" if Path(path).suffix.lower() == ".csv" else "utf-8"
-        target.write_bytes(content.encode(encoding) if isinstance(content, str) else content)
+def printed(show: Callable[[Console], None]) -> str:
+    """What `show` prints on a console, as plain text."""
+    text = io.StringIO()
+    show(Console(file=text, width=120, color_system=None, force_jupyter=False))
+    return text.getvalue()

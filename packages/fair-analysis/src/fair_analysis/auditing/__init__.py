@@ -1,7 +1,7 @@
 """Audits of any model's predictions. Nothing here imports torch.
 
-Data moves one way: `arguments` and `decisions` read the rows, `attribute` measures them, `findings` puts
-the figures into words, and `result` holds both for `terminal` and `reports` to show.
+Data moves one way: `arguments` and `reading` turn the rows into `decisions`, `measuring` gives the figures of
+each `attribute`, `findings` puts them into words, and `result` holds both for `terminal` and `reports`.
 """
 
 import lazy_loader

@@ -8,14 +8,15 @@ from typing import Any
 
 import pyarrow as pa
 
-import fair_core
 from fair_analysis.auditing.arguments import gather
-from fair_analysis.auditing.attribute import Auditor
-from fair_analysis.auditing.decisions import Decisions, from_columns, from_run
+from fair_analysis.auditing.decisions import Decisions
 from fair_analysis.auditing.findings import findings_of
+from fair_analysis.auditing.measuring import Auditor
+from fair_analysis.auditing.reading import from_columns, from_run
 from fair_analysis.auditing.result import Audit
-from fair_core import FairError, collect_notes, listing, note
-from fair_core.metrics import Counts
+from fair_analysis.paths import expanded
+from fair_core import FairError, Run, collect_notes, listing, load, note
+from fair_core.metrics import MIN_CELL, Counts
 from fair_core.tables import Categories, intersect, positive_class
 
 MOST_INTERSECTED = 3
@@ -33,7 +34,7 @@ def audit(
     favourable: Any = None,
     cut: Mapping[str, Sequence[float]] | None = None,
     weight: Any = None,
-    min_group: int | str = 30,
+    min_group: int | str = MIN_CELL,
 ) -> Audit:
     """Measure how a model's predictions differ between groups.
 
@@ -48,18 +49,19 @@ def audit(
     """
     least, is_share = _min_group(min_group)
     roles = {"label": label, "prediction": prediction, "score": score, "weight": weight}
-    is_path = isinstance(data, str | os.PathLike)
-    path = os.path.expanduser(data) if is_path else ""  # noqa: PTH111 - Path's own methods raise for a bad name.
+    path = expanded(data) if isinstance(data, str | os.PathLike) else None
     with collect_notes() as notes:
-        if hasattr(type(data), "test_scores") or os.path.isdir(path):  # noqa: PTH112
+        if isinstance(data, Run) or (path and os.path.isdir(path)):  # noqa: PTH112 - Path's own can raise.
             options = roles | {"threshold": threshold, "cut": cut or None}
-            decisions = _stored(fair_core.load(path) if is_path else data, options, protected, positive)
+            decisions = _stored(load(path) if path else data, options, protected, positive)
         else:
-            if is_path and prediction is None and score is None and not os.path.exists(path):  # noqa: PTH110
+            if path and prediction is None and score is None and not os.path.exists(path):  # noqa: PTH110
                 raise FairError(f"{data} does not exist. Give a file of predictions, or a run's folder.")
             _check_roles(prediction, score, threshold)
-            edge = None if threshold is None else float(threshold)
-            decisions = from_columns(*gather(data, roles, protected, cut or {}), edge, positive)
+            columns, groups = gather(data, roles, protected, cut or {})
+            decisions = from_columns(
+                columns, groups, None if threshold is None else float(threshold), positive
+            )
         pa.default_memory_pool().release_unused()  # The table is gone, but Arrow would keep its memory.
         decisions = decisions.complete().by_score()
         rows = math.ceil(least * len(decisions.predictions) / 100 if is_share else least)
@@ -69,7 +71,7 @@ def audit(
         auditor = Auditor(decisions, rows, good)
         attributes = {name: auditor.measure(name, found) for name, found in _groupings(decisions)}
     findings = (finding for a in attributes.values() for finding in findings_of(a, auditor.scope))
-    return Audit(auditor.scope, attributes, tuple(findings), tuple(notes), data if is_path else None)
+    return Audit(auditor.scope, attributes, tuple(findings), tuple(notes), source=path)
 
 
 def _min_group(given: int | str) -> tuple[Decimal, bool]:
@@ -101,11 +103,11 @@ def _check_roles(prediction: Any, score: Any, threshold: Any) -> None:
         raise FairError(f"Cannot use {threshold!r} as a threshold. Give a number, such as 0.5.")
 
 
-def _stored(run: Any, options: Mapping[str, Any], protected: Any, positive: Any) -> Decisions:
+def _stored(run: Run, options: Mapping[str, Any], protected: Any, positive: Any) -> Decisions:
     if given := [f"--{name}" for name, value in options.items() if value is not None]:
         raise FairError(f"A run holds its own labels, predictions and groups. Leave out {listing(given)}.")
-    names = [] if protected is None else [protected] if isinstance(protected, str) else list(protected)
-    return from_run(run, [str(name) for name in names], positive)
+    names = [protected] if isinstance(protected, str) else protected
+    return from_run(run, [] if names is None else [str(name) for name in names], positive)
 
 
 def _check_size(name: str, decisions: Decisions, found: Categories) -> None:

@@ -1,6 +1,6 @@
 """From the arguments of `audit`, each a column's name or its values, to columns of tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,38 +42,50 @@ def gather(
 ) -> tuple[dict[str, Column], list[Column]]:
     """The column of each role that is not None, and the protected columns. Their rows match."""
     groups = _protected(protected, named=data is not None)
-    entries = [*groups, *((role, given) for role, given in roles.items() if given is not None)]
-    names = [str(given) for _, given in entries if _is_name(given)]
-    if data is None and names:
-        raise FairError(
-            f"{names[0]!r} names a column, but there is no table. Pass one first, or pass values."
-        )
-    table = None if data is None else read_table(_narrowed(data, names), names, only=True)
-
-    values: dict[str, Any] = {} if table is None else {_ANCHOR: _anchor(data, len(table))}
-    keys = []
-    for key, given in entries:
-        while key.strip().casefold() in {taken.strip().casefold() for taken in values}:
-            key += "'"
-        if not _is_name(given):
-            values[key] = (
-                given.iloc[:, 0] if isinstance(given, pd.DataFrame) and given.shape[1] == 1 else given
+    given = {role: each for role, each in roles.items() if each is not None}
+    columns = _columns(data, [*groups, *given.items()])
+    by_role = dict(zip(given, columns[len(groups) :], strict=True))
+    by_name: dict[str, Column] = {}  # A column that is named twice counts once.
+    for column in columns[: len(groups)]:
+        if by_name.setdefault(column.name, column).table is not column.table:
+            raise FairError(
+                "Two protected columns have the same name. Pass them as a dict, with a name each."
             )
-        keys.append(key)
-    loose = None if len(names) == len(entries) else read_table(values)
+    return _with_cuts(by_role, list(by_name.values()), cut)
 
-    columns = []
-    for key, (_, given) in zip(keys, entries, strict=True):
-        owner, name = (table, str(given)) if _is_name(given) else (loose, key)
-        assert owner is not None
-        columns.append(Column(owner, owner.find(name)))
-    by_role = {
-        role: column for (role, _), column in zip(entries[len(groups) :], columns[len(groups) :], strict=True)
-    }
-    columns = list({(id(c.table), c.name): c for c in columns[: len(groups)]}.values())
-    if len({column.name for column in columns}) < len(columns):
-        raise FairError("Two protected columns have the same name. Pass them as a dict, with a name each.")
-    return _with_cuts(by_role, columns, cut)
+
+def _columns(data: Source | None, entries: Sequence[tuple[str, Any]]) -> list[Column]:
+    """A column for each entry: that of `data` which it names, or else its values, called by its key."""
+    names = {place: str(given) for place, (_, given) in enumerate(entries) if _is_name(given)}
+    columns: dict[int, Column] = {}  # By the entry's place.
+    values: dict[str, Any] = {}
+    if data is not None:
+        wanted = list(names.values())
+        table = read_table(_narrowed(data, wanted), wanted, only=True)
+        columns = {place: Column(table, table.find(name)) for place, name in names.items()}
+        values[_ANCHOR] = _anchor(data, len(table))
+    elif names:
+        first = next(iter(names.values()))
+        raise FairError(f"{first!r} names a column, but there is no table. Pass one first, or pass values.")
+
+    keys = {}
+    for place, (key, given) in enumerate(entries):
+        if place not in names:
+            keys[place] = _unused(key, values)
+            is_one_column = isinstance(given, pd.DataFrame) and given.shape[1] == 1
+            values[keys[place]] = given.iloc[:, 0] if is_one_column else given
+    if keys:
+        loose = read_table(values)
+        columns |= {place: Column(loose, loose.find(key)) for place, key in keys.items()}
+    return [columns[place] for place in range(len(entries))]
+
+
+def _unused(key: str, taken: Iterable[str]) -> str:
+    """`key`, with primes until a table would tell it from those `taken`."""
+    known = {name.strip().casefold() for name in taken}
+    while key.strip().casefold() in known:
+        key += "'"
+    return key
 
 
 def _with_cuts(

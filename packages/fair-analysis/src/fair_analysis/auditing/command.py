@@ -26,7 +26,6 @@ from fair_core.cli import console, print_json
 @click.option(
     "--min-group",
     metavar="N|P%",
-    default="30",
     help="Fewer rows than this stay out of the gaps. Default: 30.",
 )
 @click.option(
@@ -52,14 +51,16 @@ def command(
     from fair_analysis.auditing.api import audit
     from fair_analysis.auditing.checks import Check
     from fair_analysis.auditing.reports import WRITERS
-    from fair_analysis.formats import visible, writer_for
+    from fair_analysis.formats import visible
+    from fair_analysis.paths import writer_for
     from fair_core.tables import parse_cuts
 
     for test in fail_if:
         Check.parse(test)
     for path in out:
         writer_for(path, WRITERS, [data])
-    result = audit(data, cut=parse_cuts(cut), **options)
+    given = {name: value for name, value in options.items() if value is not None}
+    result = audit(data, cut=parse_cuts(cut), **given)
     for path in out:
         result.save(path)
         click.echo(f"Wrote {visible(path)}", err=True)

@@ -1,7 +1,7 @@
 """What the figures show, in words for a reader who is no ML engineer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -73,8 +73,7 @@ class Finding:
     text: str
 
 
-def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
-    a = attribute
+def findings_of(a: Attribute, scope: Scope) -> list[Finding]:
     if np.count_nonzero(a.sizes[:-1]) < 2:
         text = "A difference needs two groups with rows, so every gap is undefined."
         found = [Finding(a.name, "undefined", "", (), "There are no two groups to compare", text)]
@@ -83,8 +82,9 @@ def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
     found = list(islice(_flags(a, scope), _MOST_CLASSES))
     # Where both of two classes are shown, one's FPR and NPV only mirror the other's TPR and PPV.
     mirrored = ("fpr", "npv") if len(scope.examined) == len(scope.classes) == 2 else ()
-    for rate in (rate for rate in rates if rate not in mirrored):
-        found += islice(_differences(a, scope, rate), _MOST_CLASSES)
+    for rate in rates:
+        if rate not in mirrored:
+            found += islice(_differences(a, scope, rate), _MOST_CLASSES)
     found += islice(_miscalibration(a, scope), _MOST_CLASSES)
     other = any(finding.kind == "difference" for finding in found)
     return [*found, *_left_out(a, scope), *_unsettled(a, rates, other)]
@@ -92,6 +92,10 @@ def findings_of(attribute: Attribute, scope: Scope) -> list[Finding]:
 
 def _left_out(a: Attribute, scope: Scope) -> list[Finding]:
     return [*islice(_left_out_flags(a, scope), _MOST_CLASSES), *_left_out_errors(a, scope)]
+
+
+def _names(a: Attribute, groups: Iterable[int]) -> tuple[str, ...]:
+    return tuple(a.groups[g] for g in groups)
 
 
 def _if_favourable(scope: Scope, c: int) -> str:
@@ -102,44 +106,44 @@ def _receives(a: Attribute, scope: Scope, c: int, groups: list[int]) -> str:
     rates, ratios = a.figures["selection_rate"].value[:, c], a.figures["impact_ratio"][:, c]
     top = int(np.nanargmax(np.where(a.large, rates, np.nan)))
     each = [
-        f"{percent(rates[g])} of {a.groups[g]} (impact ratio {times(ratios.value[g])}"
+        f"{percent(rates[g])} of {a.subjects[g]} (impact ratio {times(ratios.value[g])}"
         + ("" if a.large[g] else f", {count_rows(a.sizes[g])}")
         + (", which could be chance)" if ratios.high[g] >= 1 else ")")
         for g in groups
     ]
-    return f"“{scope.outcomes[c]}” goes to {percent(rates[top])} of {a.groups[top]}, but to {series(each)}."
+    return f"“{scope.outcomes[c]}” goes to {percent(rates[top])} of {a.subjects[top]}, but to {series(each)}."
 
 
 def _lowest_first(a: Attribute, scope: Scope, cells: np.ndarray) -> list[tuple[int, list[int]]]:
     """The classes that have any of `cells`, each with those groups."""
     ratios = a.figures["impact_ratio"].value
-    found = [
-        (c, sorted(np.flatnonzero(cells[:, c]).tolist(), key=ratios[:, c].item)) for c in scope.directions
-    ]
-    return sorted(((c, groups) for c, groups in found if groups), key=lambda e: ratios[e[1][0], e[0]])
+    found = {}
+    for c in scope.directions:
+        if groups := np.flatnonzero(cells[:, c]).tolist():
+            found[c] = sorted(groups, key=ratios[:, c].item)
+    return [(c, found[c]) for c in sorted(found, key=lambda c: ratios[found[c][0], c])]
 
 
 def _flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
     for c, groups in _lowest_first(a, scope, a.flagged & a.large[:, None]):
-        names = tuple(a.groups[g] for g in groups)
-        headline = (
-            f"{series(names, 3)} {'is' if len(names) == 1 else 'are'} flagged{_if_favourable(scope, c)}"
-        )
+        who, verb = series([a.subjects[g] for g in groups], 3), "is" if len(groups) == 1 else "are"
+        headline = f"{who} {verb} flagged{_if_favourable(scope, c)}"
         text = f"{_receives(a, scope, c, groups)} A share under four fifths of the highest is flagged."
-        yield Finding(a.name, "flagged", "impact_ratio", names, headline, text)
+        yield Finding(a.name, "flagged", "impact_ratio", _names(a, groups), headline, text)
 
 
 def _left_out_flags(a: Attribute, scope: Scope) -> Iterator[Finding]:
     others = ~a.large & (a.sizes > 0)
     surely = impact_ratios(a.shares["selection_rate"], a.large, int(others.sum())).high < 1
     for c, groups in _lowest_first(a, scope, a.flagged & surely & others[:, None]):
-        names = tuple(a.groups[g] for g in groups)
         headline = f"Left out of the gaps, but flagged beyond chance{_if_favourable(scope, c)}"
-        yield Finding(a.name, "left out", "impact_ratio", names, headline, _receives(a, scope, c, groups))
+        text = _receives(a, scope, c, groups)
+        yield Finding(a.name, "left out", "impact_ratio", _names(a, groups), headline, text)
 
 
 def _differences(a: Attribute, scope: Scope, rate: str) -> Iterator[Finding]:
-    (figure, name, headline, measures), found = _RATES[rate], a.disparities[rate]
+    figure, name, headline, measures = _RATES[rate]
+    found = a.disparities[rate]
     spread, shares = found.spread.estimate, a.shares[figure]
     mirrored = rate == "positive_rate" and len(scope.classes) == 2
     classes = scope.directions[:1] if mirrored else scope.examined
@@ -150,12 +154,11 @@ def _differences(a: Attribute, scope: Scope, rate: str) -> Iterator[Finding]:
         groups = sorted({*found.spread.pair[c], *ends, *largest}, key=lambda g: (-rates[g], g))
         text = (
             f"{measures.format(scope.outcomes[c])} is "
-            f"{series([f'{percent(rates[g])} for {a.groups[g]}' for g in groups], 6)}. "
+            f"{series([f'{percent(rates[g])} for {a.subjects[g]}' for g in groups], 6)}. "
             f"The widest difference is {points(spread.value[c])} points (95% interval {span(spread[c])}); "
             f"chance alone would give about {points(found.chance_spread[c])}."
         )
-        names = tuple(a.groups[g] for g in groups)
-        yield Finding(a.name, "difference", figure, names, f"{headline} ({name})", text)
+        yield Finding(a.name, "difference", figure, _names(a, groups), f"{headline} ({name})", text)
 
 
 def _miscalibration(a: Attribute, scope: Scope) -> Iterator[Finding]:
@@ -174,20 +177,20 @@ def _miscalibration(a: Attribute, scope: Scope) -> Iterator[Finding]:
         excess = difference(scores, truth.estimate(tests)[:, c])
         pair = groups[[excess.low[groups].argmax(), excess.high[groups].argmin()]]
         if difference(excess[pair[0]], excess[pair[1]]).low > 0:
-            each = (f"{percent(mean[g])} and {percent(truth.value[g, c])} for {a.groups[g]}" for g in pair)
+            each = (f"{percent(mean[g])} and {percent(truth.value[g, c])} for {a.subjects[g]}" for g in pair)
             text = (
                 f"The mean score for class “{scope.classes[c]}” and its true share are {', but '.join(each)}."
             )
             headline = "Scores overstate or understate the outcome more for some groups (calibration)"
-            yield Finding(
-                a.name, "difference", "mean_score", tuple(a.groups[g] for g in pair), headline, text
-            )
+            yield Finding(a.name, "difference", "mean_score", _names(a, pair), headline, text)
 
 
 def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
     """Small and unknown groups for which the model errs more often than for the compared groups together."""
-    rates = () if "tpr" not in a.shares else ("tpr",) if scope.positive is None else ("fpr", "tpr")
-    for figure, name, _, measures in map(_RATES.__getitem__, rates):
+    if not scope.has_errors:
+        return
+    for rate in ("tpr",) if scope.positive is None else ("fpr", "tpr"):
+        figure, name, _, measures = _RATES[rate]
         shares = a.shares[figure]
         defined = shares.rows > 0
         pool = np.where(shares.compared.any(0), shares.compared, a.large[:, None] & defined)
@@ -196,9 +199,9 @@ def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
         rest = shares.pooled(pool, tests)
         worse = others & (difference(shares.estimate(tests), rest).low > 0)
         for c in [c for c in scope.examined if worse[:, c].any()][:_MOST_CLASSES]:
-            groups = sorted(np.flatnonzero(worse[:, c]), key=shares.value[:, c].item, reverse=True)
+            groups = sorted(np.flatnonzero(worse[:, c]).tolist(), key=shares.value[:, c].item, reverse=True)
             each = [
-                f"{percent(shares.value[g, c])} for {a.groups[g]} ({count_rows(shares.rows[g, c])})"
+                f"{percent(shares.value[g, c])} for {a.subjects[g]} ({count_rows(shares.rows[g, c])})"
                 for g in groups
             ]
             text = (
@@ -206,7 +209,7 @@ def _left_out_errors(a: Attribute, scope: Scope) -> Iterator[Finding]:
                 f"against {percent(rest.value[c])} for the compared groups."
             )
             headline = f"Left out of the gaps, but with {name} that are higher beyond chance"
-            yield Finding(a.name, "left out", figure, tuple(a.groups[g] for g in groups), headline, text)
+            yield Finding(a.name, "left out", figure, _names(a, groups), headline, text)
 
 
 def _unsettled(a: Attribute, rates: list[str], other: bool) -> Iterator[Finding]:
@@ -217,11 +220,5 @@ def _unsettled(a: Attribute, rates: list[str], other: bool) -> Iterator[Finding]
         yield Finding(a.name, "undefined", "", (), f"The {series(undefined)} cannot be compared", text)
     if alike := [f"{points(e.high)} points in {name}" for name, e in found.items() if e.low == 0]:
         text = f"The data still leaves room for differences of up to {series(alike)}."
-        yield Finding(
-            a.name,
-            "nothing found",
-            "",
-            (),
-            f"No {'other ' * other}rate differs by more than chance explains",
-            text,
-        )
+        headline = f"No {'other rate' if other else 'rate'} differs by more than chance explains"
+        yield Finding(a.name, "nothing found", "", (), headline, text)

@@ -46,10 +46,10 @@ def _largest(a: Attribute, most: int) -> tuple[list[int], str]:
 
 def _widest(a: Attribute, rate: str, classes: list[int]) -> list[int]:
     """`classes`, or those of them in which the groups differ most surely."""
+    if len(classes) <= _MOST_CLASSES:
+        return classes
     lows = np.nan_to_num(a.disparities[rate].spread.estimate.low)
-    return (
-        classes if len(classes) <= _MOST_CLASSES else sorted(classes, key=lambda c: -lows[c])[:_MOST_CLASSES]
-    )
+    return sorted(classes, key=lambda c: -lows[c])[:_MOST_CLASSES]
 
 
 def bar_plots(a: Attribute, scope: Scope) -> Iterator[BarPlot]:
@@ -57,7 +57,7 @@ def bar_plots(a: Attribute, scope: Scope) -> Iterator[BarPlot]:
     wanted = [
         ("selection_rate", c, "Share that gets “{}”") for c in _widest(a, "positive_rate", scope.directions)
     ]
-    if "tpr" in a.figures:
+    if scope.has_errors:
         titles = {"fpr": "Wrongly given “{}” (FPR)", "fnr": "Truly “{}”, but missed (FNR)"}
         wanted += [(f, c, title) for c in _widest(a, "tpr", scope.examined) for f, title in titles.items()]
     for figure, c, title in wanted:
@@ -67,9 +67,10 @@ def bar_plots(a: Attribute, scope: Scope) -> Iterator[BarPlot]:
         for g in groups:
             shown = cell(a, scope, figure, g, c)
             if figure == "selection_rate" and a.flagged[g, c]:
-                shown = Cell(f"{shown.text} flagged", shown.interval, alert=True)
+                shown = shown.flagged()
             places = np.nan_to_num([found.value[g], found.low[g], found.high[g]]) * scale
-            bars.append(Bar(a.groups[g], shown, bool(compared[g]), *places.round(1).tolist()))
+            value, low, high = places.round(1).tolist()
+            bars.append(Bar(a.groups[g], shown, bool(compared[g]), value, low, high))
         highest = np.fmax.reduce(found.value[a.large], initial=0)
         limit = round(min(FOUR_FIFTHS * highest * scale, 100), 1) if figure == "selection_rate" else None
         yield BarPlot(title.format(scope.outcomes[c]) + remark, bars, limit)

@@ -18,10 +18,11 @@ def _spread_out(a: Attribute, scope: Scope) -> dict[str, Estimate]:
     for name in GROUP_FIGURES:
         found = a.figures.get(name, Estimate(np.nan))
         own = {"impact_ratio": scope.leading, "accuracy": 0}.get(name, scope.positive)
-        parts = (np.broadcast_to(part, shape) for part in (found.value, found.low, found.high))
-        figures[name] = Estimate(
-            *(np.c_[p, np.full(len(p), np.nan) if own is None else p[:, own]] for p in parts)
-        )
+        parts = []
+        for part in (found.value, found.low, found.high):
+            full = np.broadcast_to(part, shape)
+            parts.append(np.column_stack([full, np.full(len(full), np.nan) if own is None else full[:, own]]))
+        figures[name] = Estimate(*parts)
     return figures
 
 
@@ -89,7 +90,7 @@ def group_frame(a: Attribute, scope: Scope) -> pd.DataFrame:
 def metric_frame(a: Attribute) -> pd.DataFrame:
     chance = a.chance
     rows = [
-        (name, *map(float, (e.value, e.low, e.high)), chance.get(name, np.nan))
+        (name, float(e.value), float(e.low), float(e.high), chance.get(name, np.nan))
         for name, e in a.metrics.items()
     ]
     return pd.DataFrame(rows, columns=["figure", "value", "low", "high", "chance"]).assign(attribute=a.name)
@@ -101,24 +102,20 @@ def figure_frame(a: Attribute, scope: Scope) -> pd.DataFrame:
     for g in a.present:
         start = {"attribute": a.name, "group": a.groups[g]}
         rows.append(start | {"figure": "count", "value": a.sizes[g], "small": a.sizes[g] < scope.min_group})
-        for name in (name for name in GROUP_FIGURES if name in a.figures):
-            for c, class_name in enumerate([None] if name == "accuracy" else scope.classes):
-                found = a.figures[name][g, c]
-                row = {
-                    "class": class_name,
-                    "figure": name,
-                    "value": found.value,
-                    "low": found.low,
-                    "high": found.high,
-                }
-                row["rows"] = (
-                    a.shares[name].rows[g, c]
-                    if name in a.shares
-                    else a.sizes[g]
-                    if name == "impact_ratio"
-                    else None
-                )
-                row["small"] = None if row["rows"] is None else row["rows"] < scope.min_group
-                row["flagged"] = _flagged(a, g, c) if name == "impact_ratio" else None
-                rows.append(start | row)
+        for name in GROUP_FIGURES:
+            if name in a.figures:
+                for c, class_name in enumerate([None] if name == "accuracy" else scope.classes):
+                    rows.append(start | {"class": class_name} | _figure_row(a, scope, name, g, c))
     return pd.DataFrame(rows)
+
+
+def _figure_row(a: Attribute, scope: Scope, name: str, g: int, c: int) -> dict[str, Any]:
+    found = a.figures[name][g, c]
+    row = {"figure": name, "value": found.value, "low": found.low, "high": found.high}
+    if name in a.shares:
+        row["rows"] = a.shares[name].rows[g, c]
+    elif name == "impact_ratio":
+        row |= {"rows": a.sizes[g], "flagged": _flagged(a, g, c)}
+    if "rows" in row:
+        row["small"] = row["rows"] < scope.min_group
+    return row

@@ -35,7 +35,7 @@ def summary(audit: Audit) -> str:
     """The findings in a few sentences. Attributes with the same kinds of finding share one."""
     alike = defaultdict(list)
     for name in audit.attributes:
-        kinds = {finding.kind for finding in audit.findings if finding.attribute == name}
+        kinds = {finding.kind for finding in audit.findings_by(name)}
         if kinds & {"difference", "left out"}:
             kinds.discard("nothing found")
         alike["; ".join(text for kind, text in _SUMMARIES.items() if kind in kinds)].append(name)
@@ -43,10 +43,16 @@ def summary(audit: Audit) -> str:
 
 
 def to_html(audit: Audit, template: str = "page.html") -> str:
-    parts = [sheets_of, bar_plots, curve_plots, introduction, legend, summary]
     page = templates("fair_analysis.auditing").get_template(template)
     return page.render(
-        audit=audit, scope=audit.scope, limits=LIMITS, **{part.__name__: part for part in parts}
+        audit=audit,
+        summary=summary(audit),
+        introduction=introduction(audit.scope),
+        legend=legend(audit.scope),
+        limits=LIMITS,
+        sheets_of=sheets_of,
+        bar_plots=bar_plots,
+        curve_plots=curve_plots,
     )
 
 
@@ -56,7 +62,7 @@ def to_markdown(audit: Audit) -> str:
 
     blocks = ["# Fairness audit", markdown_text(summary(audit)), markdown_text(introduction(audit.scope))]
     for name in audit.attributes:
-        found = [(f"{f.headline}.", f.text) for f in audit.findings if f.attribute == name]
+        found = [(f"{f.headline}.", f.text) for f in audit.findings_by(name)]
         blocks.append(f"## Findings by {markdown_text(name)}")
         blocks.append("\n".join(f"- **{markdown_text(head)}** {markdown_text(text)}" for head, text in found))
     if audit.notes:
@@ -64,9 +70,8 @@ def to_markdown(audit: Audit) -> str:
     for name, attribute in audit.attributes.items():
         blocks.append(f"## Figures by {markdown_text(name)}")
         for sheet in sheets_of(attribute, audit.scope):
-            table = markdown_table(
-                sheet.header, ([str(cell) for cell in row] for row in sheet.rows), sheet.left
-            )
+            rows = [list(map(str, row)) for row in sheet.rows]
+            table = markdown_table(sheet.header, rows, sheet.left)
             blocks += [f"### {markdown_text(sheet.title)}", table.rstrip()]
     return "\n\n".join([*blocks, "## How to read this", bullets(legend(audit.scope)), LIMITS]) + "\n"
 

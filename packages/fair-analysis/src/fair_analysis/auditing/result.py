@@ -1,6 +1,5 @@
 """What `audit` returns. It holds figures and no rows."""
 
-import io
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -14,8 +13,9 @@ from fair_analysis.auditing import records, reports, terminal
 from fair_analysis.auditing.attribute import Attribute, Scope
 from fair_analysis.auditing.checks import Check
 from fair_analysis.auditing.findings import Finding
-from fair_analysis.formats import write_report, writer_for
-from fair_core import note
+from fair_analysis.formats import printed
+from fair_analysis.paths import write_report, writer_for
+from fair_core import note, notebook_html
 from fair_core.metrics import jsonable
 
 
@@ -33,6 +33,9 @@ class Audit:
     def rows(self) -> int:
         return self.scope.rows
 
+    def findings_by(self, attribute: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.attribute == attribute]
+
     @cached_property
     def groups(self) -> pd.DataFrame:
         """Each group's count and figures, indexed by (attribute, group)."""
@@ -42,9 +45,8 @@ class Audit:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """Each metric's value, interval and value by chance, indexed by (attribute, figure)."""
-        return pd.concat(map(records.metric_frame, self.attributes.values())).set_index(
-            ["attribute", "figure"]
-        )
+        frames = [records.metric_frame(a) for a in self.attributes.values()]
+        return pd.concat(frames).set_index(["attribute", "figure"])
 
     def to_frame(self) -> pd.DataFrame:
         """Every figure on a line of its own, as in the CSV report. An attribute's metrics have no group."""
@@ -53,21 +55,9 @@ class Audit:
             for a in self.attributes.values()
             for frame in (records.figure_frame(a, self.scope), records.metric_frame(a))
         ]
-        columns = [
-            "attribute",
-            "group",
-            "class",
-            "figure",
-            "value",
-            "low",
-            "high",
-            "chance",
-            "rows",
-            "small",
-            "flagged",
-        ]
+        columns = ["attribute", "group", "class", "figure", "value", "low", "high", "chance"]
         types = {"rows": "Int64", "small": "boolean", "flagged": "boolean"}
-        return pd.concat(frames, ignore_index=True)[columns].astype(types)
+        return pd.concat(frames, ignore_index=True)[[*columns, *types]].astype(types)
 
     def to_dict(self) -> dict[str, Any]:
         """What `fair audit --json` prints."""
@@ -106,12 +96,10 @@ class Audit:
         return terminal.render(self, console)
 
     def __str__(self) -> str:
-        text = io.StringIO()
-        Console(file=text, width=120, color_system=None, force_jupyter=False).print(self)
-        return text.getvalue()
+        return printed(lambda console: console.print(self))
 
     def __repr__(self) -> str:
         return f"<Audit of {self.rows:,} rows. {reports.summary(self)}>"
 
     def _repr_html_(self) -> str:
-        return reports.to_html(self, "report.html")
+        return notebook_html(reports.to_html(self, "report.html"))

@@ -34,7 +34,9 @@ class Scores:
         bands = np.zeros(len(values), np.int8)
         for top in tops[:-1]:
             bands += values > top
-        return cls(values, tops, bands, bool(ranked[0] >= 0 and ranked[-1] <= 1), exact)
+        return cls(
+            values, tops, bands, are_probabilities=bool(ranked[0] >= 0 and ranked[-1] <= 1), exact=exact
+        )
 
     @property
     def band_names(self) -> tuple[str, ...]:
@@ -89,12 +91,12 @@ def score_figures(
                 deviation[g] = np.sqrt(np.average((values - mean[g, c]) ** 2, weights=mass))
         shown = count >= FEWEST_IN_BAND
         curves[c] = Calibration(
-            scored.band_names,
-            count,
-            np.where(shown, score, np.nan),
-            Estimate(value, low, high).where(shown),
-            scored.are_probabilities,
-            deviation,
+            bands=scored.band_names,
+            rows=count,
+            mean_score=np.where(shown, score, np.nan),
+            observed=Estimate(value, low, high).where(shown),
+            are_probabilities=scored.are_probabilities,
+            deviation=deviation,
         )
     areas = auc_interval(area, errors.shares("tpr").size, errors.shares("fpr").size)
     return {"roc_auc": areas, "mean_score": Estimate(mean), "calibration_error": Estimate(error)}, curves
@@ -104,7 +106,9 @@ def _banded(
     is_class: np.ndarray, values: np.ndarray, weights: np.ndarray | None, bands: np.ndarray, n_bands: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Estimate]:
     """Each band's rows, its share of the weight, its mean score, and how often the class is the true one."""
-    seen = Tally.of(is_class, is_class, bands, 2, n_bands, weights).shares("positive_rate")
+    seen = Tally.of(is_class, is_class, bands, n_classes=2, n_groups=n_bands, weights=weights).shares(
+        "positive_rate"
+    )
     mass = seen.mass[:-1, 1]
     total = np.bincount(bands, values if weights is None else values * weights, n_bands)
     return seen.rows[:-1, 1], mass / mass.sum(), ratio(total, mass), seen.estimate()[:-1, 1]

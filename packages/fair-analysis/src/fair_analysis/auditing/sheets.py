@@ -1,7 +1,8 @@
 """The tables of a report, as text that the terminal, Markdown and HTML each lay out in their own way."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from fair_analysis.auditing.wording import UNDEFINED, count_rows, decimal, perce
 
 _ERRORS = {"tpr": "TPR", "fpr": "FPR", "fnr": "FNR", "ppv": "PPV", "npv": "NPV", "accuracy": "accuracy"}
 _DIFFERENCES = {
-    "positive_rate": "selection rate",
-    "tpr": "TPR, FNR",
-    "fpr": "FPR",
-    "ppv": "PPV",
-    "npv": "NPV",
+    "positive_rate_difference": "selection rate",
+    "tpr_difference": "TPR, FNR",
+    "fpr_difference": "FPR",
+    "ppv_difference": "PPV",
+    "npv_difference": "NPV",
+    "tpr_gap": "TPR gap, over all classes",
 }
 
 
@@ -27,6 +29,9 @@ class Cell:
 
     def __str__(self) -> str:
         return f"{self.text} ({self.interval})" if self.interval else self.text
+
+    def flagged(self) -> Self:
+        return replace(self, text=f"{self.text} flagged", alert=True)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ def legend(scope: Scope) -> list[str]:
 def sheets_of(a: Attribute, scope: Scope) -> Iterator[Sheet]:
     yield _selection(a, scope)
     about = "each class" if scope.positive is None else f"“{scope.outcomes[scope.positive]}”"
-    if "tpr" in a.figures:
+    if scope.has_errors:
         yield _by_class(a, scope, f"Error rates for {about}", _ERRORS, scope.examined)
     yield _differences(a, scope)
     scored = [c for c in scope.examined if c in a.calibration]
@@ -85,68 +90,62 @@ def sheets_of(a: Attribute, scope: Scope) -> Iterator[Sheet]:
 
 
 def cell(a: Attribute, scope: Scope, figure: str, g: int, c: int) -> Cell:
+    if figure == "count":
+        return Cell(f"{a.sizes[g]:,}")
     c = 0 if figure == "accuracy" else c
     found = a.figures[figure][g, c]
     if figure in a.shares:
-        small = 0 < a.shares[figure].rows[g, c] < scope.min_group
-        return Cell(percent(found.value) + "*" * bool(small), span(found))
+        star = "*" if 0 < a.shares[figure].rows[g, c] < scope.min_group else ""
+        return Cell(percent(found.value) + star, span(found))
     if figure == "impact_ratio":
-        flagged = bool(a.flagged[g, c])
-        small = a.sizes[g] < scope.min_group and not np.isnan(found.value)
-        return Cell(
-            times(found.value) + "*" * bool(small) + " flagged" * flagged, span(found, times), flagged
-        )
+        star = "*" if a.sizes[g] < scope.min_group and not np.isnan(found.value) else ""
+        shown = Cell(times(found.value) + star, span(found, times))
+        return shown.flagged() if a.flagged[g, c] else shown
     return Cell(decimal(found.value), span(found, decimal))
 
 
 def _by_class(a: Attribute, scope: Scope, title: str, columns: dict[str, str], classes: list[int]) -> Sheet:
     """A line for each group and, where there are several, for each class."""
-    several = len(classes) > 1
+    if len(classes) == 1:
+        rows = [[Cell(a.groups[g]), *(cell(a, scope, f, g, classes[0]) for f in columns)] for g in a.present]
+        return Sheet(title, ["group", *columns.values()], rows)
     rows = [
-        [*[Cell(scope.classes[c])] * several, Cell(a.groups[g]), *(cell(a, scope, f, g, c) for f in columns)]
+        [Cell(scope.classes[c]), Cell(a.groups[g]), *(cell(a, scope, f, g, c) for f in columns)]
         for c in classes
         for g in a.present
     ]
-    names = ["group accuracy" if several and name == "accuracy" else name for name in columns.values()]
-    return Sheet(title, [*["class"] * several, "group", *names], rows, 1 + several)
+    names = ["group accuracy" if name == "accuracy" else name for name in columns.values()]
+    return Sheet(title, ["class", "group", *names], rows, left=2)
 
 
 def _selection(a: Attribute, scope: Scope) -> Sheet:
-    title, directions = (
-        f"Who gets {'each' if scope.favourable is None else 'the good'} outcome",
-        scope.directions,
-    )
-    if len(directions) > 2:
-        sheet = _by_class(
-            a, scope, title, {"selection_rate": "gets it", "impact_ratio": "impact ratio"}, directions
-        )
-        sizes = [Cell(f"{a.sizes[g]:,}") for g in a.present] * len(directions)
-        rows = [[*row[:2], size, *row[2:]] for row, size in zip(sheet.rows, sizes, strict=True)]
-        return Sheet(title, [*sheet.header[:2], "rows", *sheet.header[2:]], rows, 2)
-    columns = [(figure, c) for c in directions for figure in ("selection_rate", "impact_ratio")]
-    header = ["impact ratio" if figure == "impact_ratio" else scope.outcomes[c] for figure, c in columns]
-    rows = [
-        [Cell(a.groups[g]), Cell(f"{a.sizes[g]:,}"), *(cell(a, scope, figure, g, c) for figure, c in columns)]
-        for g in a.present
-    ]
-    return Sheet(title, ["group", "rows", *header], rows)
+    title = f"Who gets {'each' if scope.favourable is None else 'the good'} outcome"
+    if len(scope.directions) > 2:
+        columns = {"count": "rows", "selection_rate": "gets it", "impact_ratio": "impact ratio"}
+        return _by_class(a, scope, title, columns, scope.directions)
+    header, figures = ["group", "rows"], [("count", 0)]
+    for c in scope.directions:
+        header += [scope.outcomes[c], "impact ratio"]
+        figures += [("selection_rate", c), ("impact_ratio", c)]
+    rows = [[Cell(a.groups[g]), *(cell(a, scope, figure, g, c) for figure, c in figures)] for g in a.present]
+    return Sheet(title, header, rows)
 
 
 def _differences(a: Attribute, scope: Scope) -> Sheet:
     rows = []
-    forms = {"difference": _DIFFERENCES, "gap": {"tpr": "TPR gap, over all classes"}}
-    for form, names in forms.items():
-        for rate in (rate for rate in names if rate == "positive_rate" or rate in a.figures):
-            found, chance = a.metrics[f"{rate}_{form}"], a.chance[f"{rate}_{form}"]
-            if np.isnan(found.value):
-                rows.append([Cell(names[rate]), Cell(UNDEFINED), Cell(""), Cell(""), Cell("")])
-                continue
+    for metric, name in _DIFFERENCES.items():
+        if not (scope.has_errors or metric == "positive_rate_difference"):
+            continue
+        found = a.metrics[metric]
+        if np.isnan(found.value):
+            rows.append([Cell(name), Cell(UNDEFINED), Cell(""), Cell(""), Cell("")])
+        else:
+            figures = (points(found.value), span(found), points(a.chance[metric]))
             verdict = Cell("yes", alert=True) if found.low > 0 else Cell("unclear")
-            figures = (points(found.value), span(found), points(chance))
-            rows.append([Cell(names[rate]), *map(Cell, figures), verdict])
-    title = "Differences in percentage points" + (
-        ", each for its worst class; the findings take one class at a time" if scope.positive is None else ""
-    )
+            rows.append([Cell(name), *map(Cell, figures), verdict])
+    title = "Differences in percentage points"
+    if scope.positive is None:
+        title += ", each for its worst class; the findings take one class at a time"
     return Sheet(title, ["rate", "observed", "95% interval", "by chance", "beyond chance"], rows)
 
 

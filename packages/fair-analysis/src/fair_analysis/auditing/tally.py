@@ -49,12 +49,12 @@ class Tally:
         squares = None if weights is None else Counts.of(*rows, weights**2)
         return cls(Counts.of(*rows, weights, **settings), squares)
 
-    def pooled(self, groups: slice | np.ndarray = slice(None)) -> Self:
+    def pooled(self, groups: slice = slice(None)) -> Self:
         """`groups` as one group."""
 
         def pool(counts: Counts) -> Counts:
-            table, sizes = (t if t is None else t[groups].sum(0)[None] for t in (counts.table, counts.sizes))
-            return replace(counts, table=np.asarray(table), sizes=sizes)
+            sizes = None if counts.sizes is None else counts.sizes[groups].sum(0, keepdims=True)
+            return replace(counts, table=counts.table[groups].sum(0, keepdims=True), sizes=sizes)
 
         return type(self)(pool(self.counts), self.squares and pool(self.squares))
 

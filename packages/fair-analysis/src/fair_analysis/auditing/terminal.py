@@ -41,7 +41,7 @@ def render(audit: Audit, console: Console) -> Iterator[RenderableType]:
     yield Group("", *(_text(line, "dim") for line in legend(audit.scope)))
     for name in audit.attributes:
         yield _heading(f"Findings by {name}")
-        for finding in (finding for finding in audit.findings if finding.attribute == name):
+        for finding in audit.findings_by(name):
             yield _text(f"{finding.headline}.", _COLOURS.get(finding.kind, "bold"))
             yield Padding(_text(finding.text), (0, 0, 0, 2), expand=False)
 
@@ -63,7 +63,8 @@ def _tables(console: Console, sheet: Sheet, figures: range) -> Iterator[Table]:
     else:
         if len(figures) > 1:
             half = (len(figures) + 1) // 2
-            yield from (t for part in (figures[:half], figures[half:]) for t in _tables(console, sheet, part))
+            yield from _tables(console, sheet, figures[:half])
+            yield from _tables(console, sheet, figures[half:])
             return
     yield table
 
@@ -74,9 +75,13 @@ def _table(sheet: Sheet, columns: list[int], stacked: bool, tight: bool) -> Tabl
     rows = [[_figure(row[position], stacked) for position in columns] for row in sheet.rows]
     for position, cells in zip(columns, zip(*rows, strict=True), strict=True):
         header, is_name = _text(sheet.header[position]), position < sheet.left
-        words = (min(cell_len(word), _WRAPPED) for word in header.plain.split())
-        lines = (cell_len(line) for cell in cells for line in cell.plain.split("\n"))
-        most = None if not tight else _WRAPPED if is_name else max(0, *words, *lines)
+        most = None
+        if tight and is_name:
+            most = _WRAPPED
+        elif tight:
+            words = (min(cell_len(word), _WRAPPED) for word in header.plain.split())
+            lines = (cell_len(line) for cell in cells for line in cell.plain.split("\n"))
+            most = max(0, *words, *lines)
         table.add_column(header, justify="left" if is_name else "right", overflow="fold", max_width=most)
     for row in rows:
         table.add_row(*row)

@@ -7,6 +7,7 @@ from fair_analysis.auditing.impact import FOUR_FIFTHS
 from fair_analysis.auditing.intervals import Estimate
 
 UNDEFINED = "undefined"
+_ANSWERS = ("true", "false", "yes", "no")
 
 
 def points(value: float) -> str:
@@ -42,6 +43,22 @@ def series(items: Sequence[str], most: int = 5) -> str:
     """`items` as a list in a sentence."""
     shown = [*items[:most], f"{len(items) - most} more"] if len(items) > most + 1 else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def subject(attribute: str, group: str) -> str:
+    """A group in a sentence. A code, a bin or an answer needs its column: "sex = 1", "Female × age <40"."""
+    columns, parts = attribute.split(" × "), group.split(" × ")
+    if len(columns) != len(parts):
+        columns, parts = [attribute], [group]
+    named = []
+    for column, part in zip(columns, parts, strict=True):
+        if any(map(str.isalpha, part)) and part.casefold() not in _ANSWERS:
+            named.append(part)
+        else:
+            named.append(
+                f"{column} {part}" if part.startswith(("<", ">", "≤", "≥")) else f"{column} = {part}"
+            )
+    return " × ".join(named)
 
 
 def count_rows(n: int) -> str:

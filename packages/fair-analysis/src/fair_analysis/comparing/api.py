@@ -11,6 +11,7 @@ from fair_analysis.comparing.result import Comparison
 from fair_analysis.comparing.rules import BUILT_IN, rule_for
 from fair_analysis.comparing.selecting import Selection
 from fair_analysis.comparing.sources import Source, gather
+from fair_analysis.comparing.trials import AXES
 from fair_core import FairError, Metric, Selector, collect_notes, note
 
 
@@ -37,16 +38,18 @@ def compare(
             )
         rule = rule_for(select, {"performance": min_performance, "fairness": min_fairness}, found.runs)
         trials = [trial for table in found.tables for trial in tabulated.trials_of(table)]
-        metrics, installed = {"performance": "", "fairness": ""}, []
+        metrics = dict.fromkeys(AXES, "")
+        installed = []
         if found.runs:
             stored.refuse_other_data(found.runs)
             asked = {"performance": performance, "fairness": fairness}
             measure = stored.Measure(found.runs, asked, complete=rule.selector.name not in BUILT_IN)
             trials += stored.trials_of(found.runs, measure)
-            metrics, installed = {name: measure.settings[name] for name in metrics}, measure.installed()
+            metrics = {name: measure.settings[name] for name in AXES}
+            installed = measure.installed()
         selection = Selection(trials, rule)
         for name, metric in metrics.items():
-            if all(math.isnan(s.dev[name]) for curve in selection.curves for s in curve.settings):
+            if all(math.isnan(setting.dev[name]) for setting in selection.settings):
                 raise FairError(
                     f"{metric or name} is undefined on dev for every setting, so none can be chosen. "
                     f"Measure {name} by another metric, or on more rows."
@@ -59,4 +62,6 @@ def compare(
         note_cautions(selection, model)
     files = tuple(table for table in found.tables if isinstance(table, Path))
     deployment = Deployment.of(model.trial, model.entry, installed) if model else None
-    return Comparison(selection, metrics, deployment, tuple(notes), files, tuple(installed))
+    return Comparison(
+        selection, metrics, deployment, notes=tuple(notes), files=files, installed=tuple(installed)
+    )

@@ -16,8 +16,7 @@ def unmet_error(selection: Selection, trials: Sequence[Trial]) -> FairError:
     reach = []
     for name in selection.rule.floors:
         # Under the unmet rule each trial stands at its best DTO, which is not as near as it can get.
-        curves = Selection(trials, rule_for(name, {}, ())).curves
-        settings = [setting for curve in curves for setting in curve.settings]
+        settings = Selection(trials, rule_for(name, floors={}, runs=())).settings
         defined = [s for s in settings if s.eligible and not math.isnan(s.dev[name])]
         if nearest := max(defined, key=lambda setting: setting.dev[name], default=None):
             reach.append(
@@ -33,7 +32,7 @@ def unmet_error(selection: Selection, trials: Sequence[Trial]) -> FairError:
 
 def note_cautions(selection: Selection, deployed: Model | None) -> None:
     curves = selection.curves
-    if barred := [titled(s) for curve in curves for s in curve.settings if not s.eligible]:
+    if barred := [titled(s) for s in selection.settings if not s.eligible]:
         note(
             "Left out for keeping too little of Standard's gain over chance in balanced accuracy: "
             f"{listing(barred, 3)}."
@@ -42,13 +41,15 @@ def note_cautions(selection: Selection, deployed: Model | None) -> None:
         note(f"No setting of these meets {demand(selection.rule)} on dev: {listing(unmet)}.")
     if undefined := [titled(s) for s in selection.rows if math.isnan(s.dev["dto"] + s.test["dto"])]:
         note(f"A figure is undefined for at least one seed of {listing(undefined, 3)}, and so is its mean.")
-    if few := [
-        titled(curve.chosen)
-        for curve in curves
-        if curve.chosen and len(curve.chosen.models) < max(len(s.models) for s in curve.settings)
-    ]:
+    few, idle = [], []
+    for curve in curves:
+        if curve.chosen and len(curve.chosen.models) < max(len(s.models) for s in curve.settings):
+            few.append(titled(curve.chosen))
+        if curve.chosen and any(map(_learned_nothing, curve.chosen.models)):
+            idle.append(titled(curve.chosen))
+    if few:
         note(f"Chosen on fewer seeds than other settings have, so perhaps by luck: {listing(few, 5)}.")
-    if idle := [titled(c.chosen) for c in curves if c.chosen and any(map(_learned_nothing, c.chosen.models))]:
+    if idle:
         note(
             f"At least one seed has learned nothing, doing no better than chance on dev: {listing(idle, 5)}."
         )

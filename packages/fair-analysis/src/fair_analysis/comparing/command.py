@@ -33,7 +33,8 @@ def command(sources: tuple[str, ...], out: tuple[str, ...], as_json: bool, **opt
     """
     from fair_analysis.comparing.api import compare
     from fair_analysis.comparing.reports import WRITERS
-    from fair_analysis.formats import visible, writer_for
+    from fair_analysis.formats import visible
+    from fair_analysis.paths import writer_for
 
     for path in out:
         writer_for(path, WRITERS, sources)

@@ -34,25 +34,37 @@ class Deployment:
             return None
         saved = entry == trial.saved
         selected = run.selected if saved else run.history.pin(entry)
-        config, changes = dict(run.config), dict[str, Any]()
-        if not saved:
-            changes["select.pin"] = selected
+        changes: dict[str, Any] = {} if saved else {"select.pin": selected}
         if added := [name for name in metrics if name not in run.history.metric_names]:
-            changes["metrics.extra"] = [*config["metrics"]["extra"], *added]
-        for dotted, value in changes.items():
-            section, key = dotted.split(".")
-            config[section] = config[section] | {key: value}
-        command = None
-        if run.folder:
-            sets = [
-                word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")
-            ]
-            command = shlex.join(["fair", "run", str(run.folder / "config.yaml"), *sets])
-        dev, test = ({name: float(of[name][entry]) for name in FIGURES} for of in (trial.dev, trial.test))
-        method, setting = trial.label[:2]
-        kept, with_group = run if saved else None, run.record.get("with_group", False)
-        return cls(method, setting, trial.seed, selected, dev, test, kept, config, command, with_group)
+            changes["metrics.extra"] = [*run.config["metrics"]["extra"], *added]
+        return cls(
+            method=trial.label.method,
+            setting=trial.label.setting,
+            seed=trial.seed,
+            selected=selected,
+            dev={name: float(trial.dev[name][entry]) for name in FIGURES},
+            test={name: float(trial.test[name][entry]) for name in FIGURES},
+            run=run if saved else None,
+            config=_changed(run.config, changes),
+            command=_command(run.folder, changes) if run.folder else None,
+            reads_group=run.record["with_group"],
+        )
 
     @property
     def folder(self) -> Path | None:
         return self.run.folder if self.run else None
+
+
+def _changed(config: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    changed = dict(config)
+    for dotted, value in changes.items():
+        section, key = dotted.split(".")
+        changed[section] = changed[section] | {key: value}
+    return changed
+
+
+def _command(folder: Path, changes: Mapping[str, Any]) -> str:
+    words = ["fair", "run", str(folder / "config.yaml")]
+    for key, value in changes.items():
+        words += ["--set", f"{key}={json.dumps(value)}"]
+    return shlex.join(words)

@@ -2,11 +2,13 @@
 
 import json
 import math
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 from fair_analysis.comparing.trials import STANDARD, Label
+from fair_analysis.keys import dotted
 from fair_core import Run
 
 # The data's place is no setting, as its content is checked by hash. The rest is in the method's name.
@@ -14,35 +16,52 @@ _NO_SETTING = {"seed", "train.threads", "train.device", "data.source", "data.dev
 _NO_SETTING |= {"methods", "head.model"}
 
 
-def _given_config(run: Run) -> dict[str, Any]:
-    """The run's config or, where a recipe searched for it, the recipe's."""
-    return run.record["recipe"]["config"] if "recipe" in run.record else run.config
+@dataclass(frozen=True)
+class _Described:
+    head: str
+    methods: tuple[str, ...]  # Without those that another implies.
+    settings: dict[str, str]
+    strength_keys: list[str]
+    # Settings are held only against those of the same kind of run. A recipe's config is as it was given,
+    # with no default filled in, and each head fills in defaults of its own.
+    kind: tuple[bool, str]
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """A run that a recipe searched for goes by the recipe's config."""
+        recipe = run.record.get("recipe")
+        config, implied = (recipe["config"], ()) if recipe else (run.config, run.record["implied"])
+        head = config["head"]["model"]
+        methods = tuple(name for name in config["methods"] if name not in implied)
+        settings = {key: _text(value) for key, value in dotted(config).items() if key not in _NO_SETTING}
+        strength_keys = [key for name in methods if (key := f"{name}.strength") in settings]
+        return cls(head, methods, settings, strength_keys, kind=(bool(recipe), head))
 
 
 def labels_of(runs: Sequence[Run]) -> list[Label]:
     """A setting names its methods' strengths, and each key that has more than one value among `runs`."""
-    flat = [_flattened(_given_config(run)) for run in runs]
-    # A recipe's config is as it was given, with no default filled in, so it is held against its own kind.
-    # So is each head's, as the heads fill in other defaults.
-    kinds = [("recipe" in run.record, _given_config(run)["head"]["model"]) for run in runs]
-    varying = {
-        kind: _varying(f for f, own in zip(flat, kinds, strict=True) if own == kind) for kind in set(kinds)
-    }
-    methods = [_methods(run) for run in runs]
-    strengths: dict[tuple[tuple[str, ...], str], set[str]] = defaultdict(set)
-    for names, settings in zip(methods, flat, strict=True):
-        for key in _strength_keys(names, settings):
-            strengths[names, key].add(settings[key])
+    described = [_Described.of(run) for run in runs]
+    values: defaultdict[tuple, set[str]] = defaultdict(set)  # By the kind of run, and the key.
+    strengths: defaultdict[tuple, set[str]] = defaultdict(set)  # By the methods, and the key.
+    for run in described:
+        for key, value in run.settings.items():
+            values[run.kind, key].add(value)
+        for key in run.strength_keys:
+            strengths[run.methods, key].add(run.settings[key])
 
     labels = []
-    for run, names, settings, kind in zip(runs, methods, flat, kinds, strict=True):
-        config, keys = _given_config(run), _strength_keys(names, settings)
-        head = config["head"]["model"]
-        method = "+".join(names if head == "mlp" else (head, *names)) or STANDARD
-        shown = sorted(settings.keys() & varying[kind] - set(keys))
-        setting = " ".join(f"{key}={settings[key]}" for key in (*keys, *shown))
-        swept = max(keys, key=lambda key: len(strengths[names, key]), default="")
-        labels.append(Label(method, setting, not names, number(settings.get(swept, "")), swept))
+    for run in described:
+        varying = {key for key in run.settings if len(values[run.kind, key]) > 1}
+        keys = [*run.strength_keys, *sorted(varying - set(run.strength_keys))]
+        swept = max(run.strength_keys, key=lambda key: len(strengths[run.methods, key]), default="")
+        label = Label(
+            method="+".join(run.methods if run.head == "mlp" else (run.head, *run.methods)) or STANDARD,
+            setting=" ".join(f"{key}={run.settings[key]}" for key in keys),
+            plain=not run.methods,
+            strength=number(run.settings.get(swept, "")),
+            strength_name=swept,
+        )
+        labels.append(label)
     return labels
 
 
@@ -51,30 +70,6 @@ def number(text: str) -> float:
         return float(text)
     except ValueError:
         return math.nan
-
-
-def _varying(configs: Iterable[Mapping[str, str]]) -> set[str]:
-    values = Counter(key for key, _ in {item for settings in configs for item in settings.items()})
-    return {key for key, count in values.items() if count > 1}
-
-
-def _methods(run: Run) -> tuple[str, ...]:
-    implied = () if "recipe" in run.record else run.record["implied"]
-    return tuple(name for name in _given_config(run)["methods"] if name not in implied)
-
-
-def _strength_keys(methods: Sequence[str], settings: Mapping[str, str]) -> list[str]:
-    return [key for name in methods if (key := f"{name}.strength") in settings]
-
-
-def _flattened(config: Mapping[str, Any]) -> dict[str, str]:
-    settings: dict[str, Any] = {}
-    for section, content in config.items():
-        if isinstance(content, dict):
-            settings |= {f"{section}.{key}": value for key, value in content.items()}
-        else:
-            settings[section] = content
-    return {key: _text(value) for key, value in settings.items() if key not in _NO_SETTING}
 
 
 def _text(value: Any) -> str:

@@ -17,6 +17,7 @@ from fair_analysis.comparing.rules import PARETO
 from fair_analysis.comparing.selecting import Curve, Model, Setting
 from fair_analysis.comparing.trials import AXES, FIGURES, GUARDED
 from fair_analysis.formats import templates, visible
+from fair_core import notebook_html
 from fair_core.metrics import jsonable
 
 if TYPE_CHECKING:
@@ -24,17 +25,14 @@ if TYPE_CHECKING:
 
 
 def _render(comparison: Comparison, template: str, **more: object) -> str:
-    return (
-        templates(__package__)
-        .get_template(template)
-        .render(
-            verdict=list(wording.verdict(comparison)),
-            caption=wording.caption(comparison),
-            header=tables.HEADER,
-            rows=tables.cells(comparison),
-            notes=comparison.notes,
-            **more,
-        )
+    page = templates("fair_analysis.comparing").get_template(template)
+    return page.render(
+        verdict=list(wording.verdict(comparison)),
+        caption=wording.caption(comparison),
+        header=tables.HEADER,
+        rows=tables.cells(comparison),
+        notes=comparison.notes,
+        **more,
     )
 
 
@@ -43,7 +41,7 @@ def to_fragment(comparison: Comparison) -> str:
     from fair_analysis.comparing.plots.style import image
 
     plot = base64.b64encode(image(comparison.plot(), "png", dpi=130)).decode()
-    return _render(comparison, "notebook.html", plot=plot)
+    return notebook_html(_render(comparison, "notebook.html", plot=plot))
 
 
 def to_html(comparison: Comparison) -> str:
@@ -90,11 +88,8 @@ def _setting(setting: Setting, metrics: Sequence[str]) -> dict[str, Any]:
 def _seed(model: Model, metrics: Sequence[str]) -> dict[str, Any]:
     """Only entries on the trial's dev front can win under the report's rules, so the rest are left out."""
     trial, allowed = model.trial, model.allowed
-    kept = {model.entry}
-    if len(allowed) > 1:
-        kept.update(
-            allowed[front(trial.dev["performance"][allowed], trial.dev["fairness"][allowed])].tolist()
-        )
+    on_front = allowed[front(trial.dev["performance"][allowed], trial.dev["fairness"][allowed])]
+    kept = {model.entry, *on_front.tolist()}
     entries = [entry for entry in allowed.tolist() if entry in kept]
 
     def described(entry: int) -> dict[str, Any]:

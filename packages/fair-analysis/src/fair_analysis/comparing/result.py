@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +17,8 @@ from fair_analysis.comparing import page, reports, tables, wording
 from fair_analysis.comparing.deployment import Deployment
 from fair_analysis.comparing.selecting import Curve, Model, Selection, Setting
 from fair_analysis.comparing.trials import AXES, FIGURES, GUARDED
-from fair_analysis.formats import visible, write_report, writer_for
+from fair_analysis.formats import printed, visible
+from fair_analysis.paths import write_report, writer_for
 from fair_core.cli import console
 from fair_core.metrics import jsonable
 
@@ -32,9 +32,7 @@ class Comparison:
 
     selection: Selection
     metrics: Mapping[str, str]  # The names behind "performance" and "fairness". Empty ones for a table.
-    deployment: (
-        Deployment | None
-    )  # None where the best setting comes from a table, or no seed meets the rule.
+    deployment: Deployment | None  # None where the best is from a table, or no seed meets the rule.
     notes: tuple[str, ...]
     files: tuple[Path, ...] = ()  # The tables that were read, which `save` never replaces.
     installed: tuple[str, ...] = ()  # Those of the metrics that a config can name.
@@ -60,8 +58,7 @@ class Comparison:
     @cached_property
     def runs(self) -> pd.DataFrame:
         """Each run's chosen model, in the shape that `compare` reads."""
-        settings = (setting for curve in self.selection.curves for setting in curve.settings)
-        return pd.DataFrame(_model_row(model) for setting in settings for model in setting.models)
+        return pd.DataFrame(_model_row(model) for s in self.selection.settings for model in s.models)
 
     @property
     def verdict(self) -> str:
@@ -71,12 +68,9 @@ class Comparison:
     def to_records(self) -> list[dict[str, Any]]:
         """What `fair compare --json` prints. The row that `deployment` belongs to has it under "deploy"."""
         records = self.table.to_dict("records")
-        if deployment := self.deployment:
-            keys = ("seed", "selected", "dev", "test", "command")
-            records[self.selection.rows.index(self.selection.best)]["deploy"] = {  # type: ignore[arg-type]
-                "run": str(deployment.folder) if deployment.folder else None,
-                **{key: getattr(deployment, key) for key in keys},
-            }
+        for record, setting in zip(records, self.selection.rows, strict=True):
+            if self.deployment and setting is self.selection.best:
+                record["deploy"] = _deploy_record(self.deployment)
         return jsonable(records)
 
     def save(self, path: str | os.PathLike) -> None:
@@ -110,14 +104,17 @@ class Comparison:
             out.print(Text(visible(line), "" if position else "bold"), soft_wrap=True)
 
     def __str__(self) -> str:
-        text = io.StringIO()
-        self._print(Console(file=text, width=120, color_system=None, force_jupyter=False))
-        return text.getvalue()
+        return printed(self._print)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         return page.to_fragment(self)
+
+
+def _deploy_record(deployment: Deployment) -> dict[str, Any]:
+    record = {key: getattr(deployment, key) for key in ("seed", "selected", "dev", "test", "command")}
+    return {"run": str(deployment.folder) if deployment.folder else None} | record
 
 
 def _setting_row(setting: Setting) -> dict[str, Any]:

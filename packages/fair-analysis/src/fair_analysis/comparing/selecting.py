@@ -91,11 +91,15 @@ class Selection:
         self._reference = _reference([trial for trial in trials if trial.label.method == self.standard])
 
         ordered = sorted(trials, key=_order)  # So that a tie does not go by the order of the arguments.
-        seeds = _grouped(ordered, lambda trial: trial.label[:2])
+        seeds = _grouped(ordered, lambda trial: (trial.label.method, trial.label.setting))
         methods = _grouped(map(self._setting, seeds), lambda setting: setting.label.method)
         self.methods = [settings[0].label.method for settings in methods]  # The simpler first.
         self.curves = self._ranked([self._curve(settings) for settings in methods])
         self.best = self.curves[0].chosen
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return [setting for curve in self.curves for setting in curve.settings]
 
     @cached_property
     def rows(self) -> list[Setting]:
@@ -145,7 +149,7 @@ class Selection:
         position = self._position(candidates) if len(candidates) > 1 else 0
         if position is None:
             position = self._by_dto.choose(candidates) or 0
-        return Model(trial, allowed, int(allowed[position]), candidates[position], passes)
+        return Model(trial, allowed, entry=int(allowed[position]), dev=candidates[position], eligible=passes)
 
     def _setting(self, trials: Sequence[Trial]) -> Setting:
         first, seeds = trials[0], [trial.seed for trial in trials]
@@ -159,7 +163,8 @@ class Selection:
         dev = {name: round(fmean(m.dev.get(name, math.nan) for m in models), 12) for name in first.dev}
         gain = first.guard * (self._reference - first.chance)
         bar = first.chance + gain if gain > 0 else math.nan
-        return Setting(first.label, models, dev, bar, bool(self._guarded(dev.get(GUARDED, math.nan), first)))
+        passes = bool(self._guarded(dev.get(GUARDED, math.nan), first))
+        return Setting(first.label, models, dev, bar=bar, eligible=passes)
 
     def _curve(self, settings: Sequence[Setting]) -> Curve:
         placed = [s for s in settings if s.eligible and not math.isnan(s.dev["dto"])]

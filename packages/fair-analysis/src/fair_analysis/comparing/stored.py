@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fair_analysis.comparing.naming import labels_of
-from fair_analysis.comparing.trials import AXES, FIGURES, GUARDED, Label, Trial, with_dto
+from fair_analysis.comparing.trials import FIGURES, GUARDED, Label, Trial, with_dto
 from fair_core import FairError, Metric, Run, chance, eligible, note, plugin_names, progress
 from fair_core.metrics import REPORTED, Counts, MetricSettings, Scorer
 
@@ -110,14 +110,11 @@ class Measure:
         return {name for name, m in metrics if name == GUARDED or not m.from_counts()}
 
     def partly_stored(self, run: Run) -> list[str]:
-        """Which of performance and fairness need the rows, and were not computed for each entry."""
+        """Which of the two metrics need the rows, and were not computed for each entry."""
         own = run.config["metrics"]
         tracked = {own["performance"], own["fairness"], *own["extra"]}
-        return [
-            figure
-            for figure in AXES
-            if (name := self.settings[figure]) not in tracked and not self.scorer.metrics[name].from_counts()
-        ]
+        untracked = [name for name in (self.performance, self.fairness) if name not in tracked]
+        return [name for name in untracked if not self.scorer.metrics[name].from_counts()]
 
     def installed(self) -> list[str]:
         """The metrics that a config can name."""
@@ -128,7 +125,7 @@ def trials_of(runs: Sequence[Run], measure: Measure) -> list[Trial]:
     unique: dict[tuple[str, str, int], tuple[Label, Run]] = {}
     repeats = []
     for label, run in zip(labels_of(runs), runs, strict=True):
-        first = unique.setdefault((label.method, label.setting, run.config["seed"]), (label, run))[1]
+        _, first = unique.setdefault((label.method, label.setting, run.config["seed"]), (label, run))
         if first is not run:
             repeats.append(f"{place(run)} repeats {place(first)}")
     if repeats:
@@ -150,16 +147,15 @@ def trials_of(runs: Sequence[Run], measure: Measure) -> list[Trial]:
 
 def _entries(run: Run, dev: Mapping[str, np.ndarray], by_chance: float, measure: Measure) -> np.ndarray:
     history, select = run.history, run.config["select"]
-    for figure in measure.partly_stored(run):
-        name = measure.settings[figure]
+    partial = measure.partly_stored(run)
+    for name in partial:
         if name not in history.metric_names:
             raise FairError(
                 f"{name} cannot be computed from counts, and {place(run)} did not store it. "
                 f"Train the runs with --set metrics.extra={name}."
             )
         note(f"{name} is stored only for each run's saved model, so epochs are not chosen anew.")
-        return np.array([history.selected])
-    if select["pin"]:
+    if partial or select["pin"]:
         return np.array([history.selected])
     best_epoch = dev[GUARDED][: history.stages.count("train")].max()
     allowed = eligible(dev[GUARDED], best_epoch, by_chance, select["guard"])

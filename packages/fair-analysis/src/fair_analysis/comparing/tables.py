@@ -1,4 +1,4 @@
-"""The table of a comparison: on a terminal, and as Markdown and LaTeX."""
+"""The table of a comparison: its cells, and their layout on a terminal and in Markdown."""
 
 from __future__ import annotations
 
@@ -30,9 +30,13 @@ def cells(comparison: Comparison) -> list[list[str]]:
     areas = {curve.method: curve.area for curve in comparison.selection.curves}
     return [
         [
-            *(s.label.method, short(s.label.setting), str(len(s.models))),
-            *(spread(s, "performance"), spread(s, "fairness")),
-            *(percent(s.test["dto"]), percent(areas[s.label.method])),
+            s.label.method,
+            short(s.label.setting),
+            str(len(s.models)),
+            spread(s, "performance"),
+            spread(s, "fairness"),
+            percent(s.test["dto"]),
+            percent(areas[s.label.method]),
         ]
         for s in comparison.selection.rows
     ]

@@ -47,7 +47,7 @@ def trials_of(source: Path | pd.DataFrame) -> list[Trial]:
         return {key: values[row : row + 1] for key, values in figures.items()}
 
     return [
-        Trial(label, seed, row_of(dev, row), row_of(test, row), _ONLY, chances[row], guard=0.5)
+        Trial(label, seed, row_of(dev, row), row_of(test, row), entries=_ONLY, chance=chances[row], guard=0.5)
         for row, (label, seed) in enumerate(zip(labels, _seeds(table, labels), strict=True))
     ]
 
@@ -93,8 +93,11 @@ def _labels(methods: Sequence[str], settings: Sequence[str]) -> list[Label]:
         method: max(keys, key=lambda key: (key.endswith("strength"), len(keys[key])))
         for method, keys in values.items()
     }
-    return [
-        Label(method, setting, method.lower() == STANDARD, numbers[setting].get(key, math.nan), key)
-        for method, setting in zip(methods, settings, strict=True)
-        for key in [swept.get(method, "")]
-    ]
+    labels = []
+    for method, setting in zip(methods, settings, strict=True):
+        key = swept.get(method, "")
+        strength = numbers[setting].get(key, math.nan)
+        labels.append(
+            Label(method, setting, plain=method.lower() == STANDARD, strength=strength, strength_name=key)
+        )
+    return labels

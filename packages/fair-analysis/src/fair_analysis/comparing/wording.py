@@ -30,7 +30,7 @@ def short(setting: str) -> str:
 
 
 def titled(setting: Setting) -> str:
-    method, name = setting.label[:2]
+    method, name = setting.label.method, setting.label.setting
     return f"{method} ({short(name)})" if name else method
 
 
@@ -54,13 +54,13 @@ def caption(comparison: Comparison) -> str:
     rule, metrics = comparison.selection.rule, comparison.metrics
     aim = _AIMS.get(rule.selector.name, f"the rule {rule.selector.name}")
     chosen = "Each method's Pareto front on dev" if rule.pareto else f"Chosen and ranked on dev, by {aim}"
-    measured = f"Performance is {metrics['performance']}, and fairness goes by {metrics['fairness']}."
     sentences = [
         f"{chosen}, with {_floors(rule)}." if rule.floors else f"{chosen}.",
         "Test figures in percent, as mean ± standard deviation over seeds.",
-        *[measured] * bool(metrics["fairness"]),
-        "DTO is the distance from perfect, and area is that under the method's trade-off curve.",
     ]
+    if metrics["fairness"]:
+        sentences.append("Performance is {performance}, and fairness goes by {fairness}.".format_map(metrics))
+    sentences.append("DTO is the distance from perfect, and area is that under the method's trade-off curve.")
     return " ".join(sentences)
 
 
@@ -115,7 +115,8 @@ def _cost(best: Setting, baseline: Setting) -> Iterator[str]:
                 f"({percent(before)} to {percent(after)})"
             )
             error = math.hypot(*(s.test[f"{name}_std"] / math.sqrt(len(s.models)) for s in (best, baseline)))
-            unsure += [name] * (abs(after - before) < 2 * error)
+            if abs(after - before) < 2 * error:
+                unsure.append(name)
     yield f"Against {baseline.label.method}, on test, {' and '.join(changes)}."
     if min(len(best.models), len(baseline.models)) < 2:
         yield "One seed cannot tell such a change from luck."

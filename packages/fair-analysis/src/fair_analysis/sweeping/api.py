@@ -12,9 +12,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from fair_analysis.paths import expanded
+from fair_analysis.studies import Failure, Index
 from fair_analysis.sweeping import local
 from fair_analysis.sweeping.dispatch import Workers, dispatch
-from fair_analysis.sweeping.folder import Failure, Index, StudyFolder
+from fair_analysis.sweeping.folder import StudyFolder
 from fair_analysis.sweeping.grid import Setting, expand
 from fair_analysis.sweeping.request import Request
 from fair_analysis.sweeping.sending import code_travelling
@@ -51,6 +53,7 @@ def sweep(
     grid: Mapping[str, Iterable[Any]] | None = None,
     jobs: int | None = None,
     scheduler: str | Client | None = None,
+    fork: bool = False,
     out: str | os.PathLike | None = None,
     plugins: Iterable[Plugin] = (),
     **settings: Any,
@@ -61,6 +64,7 @@ def sweep(
     `grid` gives values to try by dotted key, as in `{"adv.strength": [0.1, 1]}`. `settings` are any other
     arguments of `fair_core.run`. Trials that `out` already holds are kept. Without `out`, the study lasts
     until Python exits. The trials run in `jobs` processes (one a core), or on the Dask `scheduler`.
+    `fork` lets them start as copies of this one. That is sooner, and safe if it has trained nothing yet.
     """
     if jobs is not None and (scheduler is not None or not isinstance(jobs, int) or jobs < 1):
         raise FairError(f"--jobs is {jobs!r}. Give 1 or more, and not together with --scheduler.")
@@ -68,8 +72,8 @@ def sweep(
     request = Request.gather(search, plugins, data=data, label=label, protected=protected, **settings)
     with collect_notes(), ExitStack() as stack:
         planned = expand(request)
-        folder = StudyFolder(_scratch() if out is None else Path(out).expanduser())
-        folder.index()
+        folder = StudyFolder(_scratch() if out is None else expanded(out))
+        folder.index()  # Refuses a folder that is no study, before any data is read.
         if scheduler is not None:
             from fair_analysis.sweeping import cluster
 
@@ -79,16 +83,15 @@ def sweep(
         objects = {id(each): each for setting in planned for each in setting.config.objects}.values()
         stack.enter_context(code_travelling(objects))
         stack.enter_context(folder.claimed(index))
-        pending, failures = folder.pending(wanted), []
+        pending = folder.pending(wanted)
         folder.report([])
-        if len(pending) < len(wanted):
-            note(
-                f"{len(wanted) - len(pending):,} of the {len(wanted):,} trials are already in {folder.path}."
-            )
+        if kept := len(wanted) - len(pending):
+            note(f"{kept:,} of the {len(wanted):,} trials are already in {folder.path}.")
+        failures = []
         if pending and scheduler is not None:
             failures = dispatch(pending, partial(cluster.on_cluster, client, prepared, folder.path), folder)
         elif pending:
-            failures = dispatch(pending, _workers(prepared, pending, jobs), folder)
+            failures = dispatch(pending, _workers(prepared, pending, jobs, fork), folder)
         _report(failures, len(wanted), folder)
         return Study(folder.path, objects, ran=len(pending) - len(failures))
 
@@ -111,12 +114,13 @@ def _prepare(planned: Sequence[Setting]) -> tuple[list[Prepared], Index]:
     return prepared, indexes.pop()
 
 
-def _workers(prepared: Sequence[Prepared], pending: Sequence[Trial], jobs: int | None) -> Workers:
+def _workers(prepared: Sequence[Prepared], pending: Sequence[Trial], jobs: int | None, fork: bool) -> Workers:
     threads = max(trial.config.train.threads or 1 for trial in pending)
     jobs = min(jobs or local.usual_jobs(prepared[0].compute.device, threads), len(pending))
     if jobs == 1:
         return partial(local.in_this_process, prepared)
-    return partial(local.in_processes, prepared, jobs, threads)
+    fork = fork and local.can_fork(prepared)
+    return partial(local.in_processes, prepared, jobs=jobs, threads=threads, fork=fork)
 
 
 def _report(failures: Sequence[Failure], total: int, folder: StudyFolder) -> None:

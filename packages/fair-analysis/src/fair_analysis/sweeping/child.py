@@ -6,6 +6,7 @@ import gc
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 from dataclasses import replace
@@ -17,12 +18,14 @@ import cloudpickle
 import joblib
 import numpy as np
 
+from fair_core.cli import collect_garbage_rarely
+
 if TYPE_CHECKING:
     from fair_analysis.sweeping.work import Outcome
     from fair_core import Prepared
 
 
-def begin(parent: int, parcel: Path) -> None:
+def begin(parent: int, parcel: Path, environment: dict[str, str]) -> None:
     """Ctrl-C is the sweep's to answer. If the sweep is killed, its workers clear up and follow it."""
 
     def follow() -> None:
@@ -31,7 +34,11 @@ def begin(parent: int, parcel: Path) -> None:
         shutil.rmtree(parcel.parent, ignore_errors=True)
         os._exit(1)
 
-    gc.set_threshold(200_000)  # As the `fair` command does, to import torch sooner.
+    collect_garbage_rarely()
+    # A fork has its parent's objects, environment and progress bar, whose lock may be held for good.
+    gc.freeze()
+    os.environ.update(environment)
+    sys.stderr = sys.__stderr__
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
 

@@ -31,7 +31,7 @@ def command(tries: tuple[str, ...], grid: tuple[str, ...], **options: Any) -> No
     from fair_analysis.sweeping.api import sweep
     from fair_analysis.sweeping.request import parse_grid
 
-    study = sweep(tries=tries or None, grid=parse_grid(grid) or None, **run_settings(**options))
+    study = sweep(tries=tries or None, grid=parse_grid(grid) or None, fork=True, **run_settings(**options))
     comparison, report = study.compare(), study.folder / "report.html"
     comparison.show()
     comparison.save(report)

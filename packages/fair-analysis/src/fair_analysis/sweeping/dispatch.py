@@ -7,7 +7,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import timedelta
 
-from fair_analysis.sweeping.folder import Failure, StudyFolder
+from fair_analysis.studies import Failure
+from fair_analysis.sweeping.folder import StudyFolder
 from fair_analysis.sweeping.trial import Trial
 from fair_analysis.sweeping.work import Outcome, Task
 from fair_core import listing, note, progress
@@ -29,14 +30,15 @@ def dispatch(trials: Sequence[Trial], workers: Workers, folder: StudyFolder) -> 
     notes: defaultdict[str, list[str]] = defaultdict(list)
     with _counting(len(trials)) as count, closing(workers(queue)) as outcomes:
         for task, outcome in outcomes:
-            ended, waiting = [task.trial], sharing[task.trial.training][1:] if task.share else []
+            ended = [task.trial]
+            waiting = sharing[task.trial.training][1:] if task.share else []
             if outcome.start:  # These go first, so that few models are held at once.
                 queue.extendleft(Task(trial, outcome.start) for trial in reversed(waiting))
-            else:
+            else:  # There is no model for them to start from.
                 ended += waiting
             if outcome.failure:
                 failures += [outcome.failure.model_copy(update={"trial": trial.name}) for trial in ended]
-                folder.report(sorted(failures, key=lambda failure: failure.trial))
+                folder.report(failures)
             else:
                 folder.add(task.trial, outcome.files)
             for text in outcome.notes:
@@ -58,7 +60,8 @@ def _counting(total: int) -> Iterator[Callable[[int, int], None]]:
         done, now = done + ended, time.monotonic()
         advance(ended, status=f"{failed} failed" if failed else "")
         if now - logged > _LOG_SECONDS and done < total and not sys.stderr.isatty():
-            logged, left = now, timedelta(seconds=round((now - began) * (total - done) / done))
+            logged = now
+            left = timedelta(seconds=round((now - began) * (total - done) / done))
             note(f"{done:,} of {total:,} trials are done, with about {left} left.")
 
     with progress("Trials", total) as advance:

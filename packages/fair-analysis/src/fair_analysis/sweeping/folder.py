@@ -1,75 +1,24 @@
-"""A study's folder. One process writes it at a time, and each trial appears in it whole or not at all."""
+"""Writes a study's folder. One process does so at a time, and each trial appears whole or not at all."""
 
 import hashlib
-import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, TypeAdapter
 
+from fair_analysis.studies import FAILURES, Failure, Index, StoredStudy, subfolders
+from fair_analysis.sweeping.trial import Stamp, Standing, Trial
 from fair_core import FairError, listing, load, note, staged
 
-if TYPE_CHECKING:
-    from fair_analysis.sweeping.trial import Stamp, Trial
 
-FORMAT = 1
-
-
-class Index(BaseModel, frozen=True):
-    """`study.json`."""
-
-    format: int = FORMAT
-    data_hash: str
-    inputs_hash: str
-
-
-class Failure(BaseModel, frozen=True):
-    """An entry of `failed.json`. Only a bug has a traceback."""
-
-    trial: str
-    error: str
-    traceback: str | None = None
-
-
-_FAILURES = TypeAdapter(list[Failure])
-
-
-class StudyFolder:
+class StudyFolder(StoredStudy):
     def __init__(self, path: Path) -> None:
-        self.path, self.trials, self.stale = path, path / "trials", path / "stale"
-
-    def index(self) -> Index | None:
-        """None for a folder that is new or empty. One that holds anything but a study is refused."""
-        with self._using():
-            names = [entry.name for entry in _entries(self.path)]
-        if not names:
-            return None
-        if "study.json" not in names:
-            raise FairError(
-                f"{self.path} is not a study: it holds {listing(names, 3)}, but no study.json. Choose "
-                "another folder."
-            )
-        with self._reading("study.json") as content:
-            if (version := json.loads(content)["format"]) > FORMAT:
-                raise FairError(
-                    f"The study {self.path} has format {version}, and this version of fair reads up to "
-                    f"{FORMAT}. Upgrade fair."
-                )
-            return Index.model_validate_json(content)
-
-    def finished(self) -> list[Path]:
-        return [entry for entry in _entries(self.trials) if entry.is_dir()]
-
-    def failures(self) -> list[Failure]:
-        if not (self.path / "failed.json").exists():
-            return []
-        with self._reading("failed.json") as content:
-            return _FAILURES.validate_json(content)
+        super().__init__(path)
+        self.stale = path / "stale"
 
     @contextmanager
     def claimed(self, index: Index) -> Iterator[None]:
@@ -89,33 +38,31 @@ class StudyFolder:
         finally:
             lock.release()
 
-    def pending(self, trials: Sequence["Trial"]) -> list["Trial"]:
+    def pending(self, trials: Sequence[Trial]) -> list[Trial]:
         """Those of `trials` that are still to run. Stored ones that are stale are set aside."""
-        from fair_analysis.sweeping.trial import Standing
-
         wanted, standing = {trial.name for trial in trials}, Standing(trials)
-        moved: dict[str, int] = {}
+        moved: Counter[str] = Counter()  # By the reason.
         with self._using():
             for folder in self.finished():
                 stamp = _intact(folder)
-                change = stamp and folder.name not in wanted and standing.objection(stamp)
-                if change or not stamp:
-                    reason = f"{change} has changed" if change else f"{folder.name} is not an intact trial"
-                    moved[reason] = moved.get(reason, 0) + 1
+                if stamp is None:
+                    moved[f"{folder.name} is not an intact trial"] += 1
                     self._set_aside(folder)
-            for folder in _entries(self.stale):
+                elif folder.name not in wanted and (change := standing.objection(stamp)):
+                    moved[f"{change} has changed"] += 1
+                    self._set_aside(folder)
+            for folder in subfolders(self.stale):
                 if folder.name in wanted and not (self.trials / folder.name).exists() and _intact(folder):
                     folder.rename(self.trials / folder.name)
             done = {folder.name for folder in self.finished()}
             pending = [trial for trial in trials if trial.name not in done]
             if pending or moved:
                 (self.path / "report.html").unlink(missing_ok=True)
-        if moved:
-            count = sum(moved.values())
+        if count := moved.total():
             note(f"Moved {count:,} earlier trial{'s' * (count > 1)} to {self.stale}: {listing(moved, 5)}.")
         return pending
 
-    def add(self, trial: "Trial", files: Mapping[str, bytes]) -> None:
+    def add(self, trial: Trial, files: Mapping[str, bytes]) -> None:
         with staged(self.trials / trial.name) as folder:
             folder.mkdir()
             for name, content in {**files, "trial.json": trial.stamp.model_dump_json().encode()}.items():
@@ -124,13 +71,14 @@ class StudyFolder:
     def report(self, failures: Sequence[Failure]) -> None:
         """Replace the list of failed trials."""
         if failures:
-            self._write("failed.json", _FAILURES.dump_json(list(failures), indent=2, exclude_none=True))
+            ordered = sorted(failures, key=lambda failure: failure.trial)
+            self._write("failed.json", FAILURES.dump_json(ordered, indent=2, exclude_none=True))
         else:
             (self.path / "failed.json").unlink(missing_ok=True)
 
     def _begin(self, index: Index) -> None:
         before = self.index()
-        if before and before != index and (self.finished() or _entries(self.stale)):
+        if before and before != index and (self.finished() or subfolders(self.stale)):
             what = "inputs" if before.data_hash == index.data_hash else "rows, labels, groups or splits"
             raise FairError(
                 f"The data has changed: the study {self.path} was made with other {what}, and its trials "
@@ -154,20 +102,6 @@ class StudyFolder:
             path.write_bytes(content + b"\n")
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[Any]:
-        with self._using():
-            content = (self.path / name).read_bytes()
-        try:
-            yield content
-        except FairError:
-            raise
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise FairError(
-                f"The study {self.path} is damaged: cannot read {name}. Restore that file from a copy, or "
-                "sweep into another folder."
-            ) from error
-
-    @contextmanager
     def _using(self) -> Iterator[None]:
         try:
             yield
@@ -178,15 +112,8 @@ class StudyFolder:
             ) from error
 
 
-def _entries(folder: Path) -> list[Path]:
-    """A name that begins with a full stop is unfinished, or none of ours."""
-    return sorted(entry for entry in folder.iterdir() if entry.name[0] != ".") if folder.exists() else []
-
-
-def _intact(folder: Path) -> "Stamp | None":
+def _intact(folder: Path) -> Stamp | None:
     """A trial's stamp, if all its files are as they were saved."""
-    from fair_analysis.sweeping.trial import Stamp
-
     try:
         for name, checksum in load(folder).record["files"].items():
             with (folder / Path(name).name).open("rb") as file:

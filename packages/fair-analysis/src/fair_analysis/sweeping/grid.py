@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from fair_analysis.keys import dotted
 from fair_analysis.sweeping.ranges import spread
-from fair_analysis.sweeping.request import Request, dotted
+from fair_analysis.sweeping.request import Request
 from fair_analysis.sweeping.tries import Tries, Try, name_of
 from fair_core import Config, FairError, note, suggest
 
@@ -30,11 +31,9 @@ def expand(request: Request) -> list[Setting]:
 
     plans = []
     for each, config in plain:
-        own, grid = (
-            {key: value for key, value in keys.items() if _concerns(key, config, tries)}
-            for keys in (fixed, search.grid)
-        )
-        axes = [*_ranges(each, config, own, grid, search.trials)]
+        own = {key: value for key, value in fixed.items() if _concerns(key, config, tries)}
+        grid = {key: values for key, values in search.grid.items() if _concerns(key, config, tries)}
+        axes = list(_ranges(each, config, own, grid, search.trials))
         axes += [[{key: value} for value in values] for key, values in grid.items()]
         plans.append((each, own, axes))
     total = search.seeds * sum(math.prod(map(len, axes)) for _, _, axes in plans)
@@ -43,7 +42,9 @@ def expand(request: Request) -> list[Setting]:
             f"That is {total:,} trials, and a sweep takes at most {MOST_TRIALS:,}. Lower --trials or "
             "--seeds, or shorten --grid."
         )
-    tries.resolve(Try(), {"seed": tries.standard.seed + search.seeds - 1})
+    tries.resolve(
+        Try(), {"seed": tries.standard.seed + search.seeds - 1}
+    )  # Refuses a last seed out of range.
     settings = []
     for each, own, axes in plans:
         for choices in product(*axes):

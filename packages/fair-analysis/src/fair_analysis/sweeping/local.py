@@ -1,5 +1,6 @@
 """Workers on this machine."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -44,13 +45,24 @@ def environment(slot: int, threads: int, gpus: Sequence[str]) -> dict[str, str]:
     return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | card
 
 
+def can_fork(data: Sequence[Prepared]) -> bool:
+    """A fork need not import torch again, but it cannot use a GPU or threads that its parent has started.
+
+    A pretrained encoder starts such threads. macOS's own libraries do too, and Windows has no forks.
+    """
+    tables = all(prepared.backbone.name == "table" for prepared in data)
+    return tables and sys.platform == "linux" and not torch.accelerator.is_available()
+
+
 def in_this_process(data: Sequence[Prepared], queue: deque[Task]) -> Outcomes:
     while queue:
         task = queue.popleft()
         yield task, carry_out(task, data)
 
 
-def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque[Task]) -> Outcomes:
+def in_processes(
+    data: Sequence[Prepared], queue: deque[Task], *, jobs: int, threads: int, fork: bool
+) -> Outcomes:
     """Each process is a pool of its own, so one that dies takes only its own trial with it."""
     gpus = cards(data[0].compute.device)
     pools: dict[int, ProcessPoolExecutor] = {}
@@ -63,12 +75,8 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
             while queue or running:
                 idle = sorted(set(range(jobs)) - {slot for slot, _ in running.values()})
                 for slot in idle[: len(queue)]:
-                    pools[slot] = pools.get(slot) or ProcessPoolExecutor(
-                        1,
-                        initializer=child.begin,
-                        initargs=(os.getpid(), parcel),
-                        env=environment(slot, threads, gpus),
-                    )
+                    if slot not in pools:
+                        pools[slot] = _pool(parcel, environment(slot, threads, gpus), fork)
                     try:
                         with _ctrl_c_held():
                             future = pools[slot].submit(child.work, sendable(queue[0]), parcel)
@@ -85,6 +93,16 @@ def in_processes(data: Sequence[Prepared], jobs: int, threads: int, queue: deque
         finally:
             for pool in pools.values():
                 pool.shutdown(kill_workers=True)
+
+
+def _pool(parcel: Path, variables: dict[str, str], fork: bool) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(
+        max_workers=1,
+        context=multiprocessing.get_context("fork") if fork else None,
+        initializer=child.begin,
+        initargs=(os.getpid(), parcel, variables),
+        env=variables,
+    )
 
 
 @contextmanager

@@ -6,13 +6,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from fair_analysis.keys import dotted
 from fair_core import BaseOptions, FairError, Plugin, gather_settings, parse_value, suggest
 
 _NO_GRID = {
     "seed": "Use --seeds.",
     "methods": "Name each with --try.",
-    "head": "Name each head with --try, as in --try trees+thresholds.",
-    "head.model": "Name each head with --try, as in --try trees+thresholds.",
+    **dict.fromkeys(("head", "head.model"), "Name each head with --try, as in --try trees+thresholds."),
     **dict.fromkeys(("data", "dataset"), "A study is of one dataset. Run a sweep for each."),
 }
 
@@ -49,7 +49,8 @@ class Request:
         settings = gather_settings(set=given | changes, **arguments)
         checked = _checked(settings.pop("sweep", {}))
         for key in checked.grid:
-            if cure := _NO_GRID.get(key) or (key.startswith("data") and _NO_GRID.get(key.partition(".")[0])):
+            section = key.partition(".")[0]
+            if cure := _NO_GRID.get(section if section in ("data", "dataset") else key):
                 raise FairError(f"--grid cannot vary {key}. {cure}")
             if key in changes:
                 raise FairError(f"Both --set and --grid give {key}. Drop one.")
@@ -57,15 +58,6 @@ class Request:
             raise FairError("Name the methods to compare with --try, as in --try adv or --try all.")
         insisted = {*dotted(changes), *(search.get("grid") or ())}
         return cls(checked, settings, tuple(objects), frozenset(insisted))
-
-
-def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """`{"train": {"epochs": 5}}` as `{"train.epochs": 5}`."""
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        section = isinstance(value, Mapping)
-        flat |= {f"{key}.{option}": each for option, each in value.items()} if section else {str(key): value}
-    return flat
 
 
 def parse_grid(texts: Iterable[str]) -> dict[str, list[Any]]:

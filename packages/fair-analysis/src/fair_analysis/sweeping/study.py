@@ -6,26 +6,25 @@ import html
 import os
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fair_analysis.sweeping.folder import StudyFolder
-from fair_core import FairError, Plugin, Run, load, suggest
+from fair_analysis.comparing.trials import FIGURES
+from fair_analysis.paths import expanded
+from fair_analysis.studies import StoredStudy
+from fair_core import FairError, Plugin, Run, load, notebook_html, suggest
 
 if TYPE_CHECKING:
     from fair_analysis.comparing import Comparison
-
-_FIGURES = ("performance", "fairness", "dto")
 
 
 class Study:
     """The trials in a study's folder. `Study(folder)` opens one again. It also serves as a path."""
 
     def __init__(self, folder: str | os.PathLike, plugins: Iterable[Plugin] = (), ran: int = 0) -> None:
-        self.folder, self._plugins = Path(folder), tuple(plugins)
-        stored = StudyFolder(self.folder)
+        self.folder, self._plugins = expanded(folder), tuple(plugins)
+        stored = StoredStudy(self.folder)
         if stored.index() is None:
             raise FairError(f"There is no study at {folder}. Give the folder that `fair sweep` wrote.")
         self.names = [path.name for path in stored.finished()]
@@ -44,9 +43,9 @@ class Study:
         rows = []
         for name in self.names:
             run = load(self.folder / "trials" / name)
-            figures = [split[figure] for split in (run.dev, run.test) for figure in _FIGURES]
+            figures = [split[figure] for split in (run.dev, run.test) for figure in FIGURES]
             rows.append([run.config["head"]["model"], run.title, run.config["seed"], *figures])
-        columns = [f"{split}_{figure}" for split in ("dev", "test") for figure in _FIGURES]
+        columns = [f"{split}_{figure}" for split in ("dev", "test") for figure in FIGURES]
         return pd.DataFrame(rows, pd.Index(self.names, name="trial"), ["head", "method", "seed", *columns])
 
     def compare(self, **options: Any) -> Comparison:
@@ -68,13 +67,9 @@ class Study:
         failed = "".join(
             f"<li>{html.escape(f'{trial}: {error}')}</li>" for trial, error in list(self.failed.items())[:10]
         )
-        table = self.compare()._repr_html_() if self.names else ""
-        return (
-            f"<div class='tex2jax_ignore mathjax_ignore'><b>Study {html.escape(self._summary())}</b>"
-            f"<ul>{failed}</ul></div>{table}"
-        )
+        heading = notebook_html(f"<b>Study {html.escape(self._summary())}</b><ul>{failed}</ul>")
+        return heading + (self.compare()._repr_html_() if self.names else "")
 
     def _summary(self) -> str:
-        return f"{self.folder}: {len(self):,} trials" + f", and {len(self.failed):,} failed" * bool(
-            self.failed
-        )
+        failed = f", and {len(self.failed):,} failed" if self.failed else ""
+        return f"{self.folder}: {len(self):,} trials{failed}"

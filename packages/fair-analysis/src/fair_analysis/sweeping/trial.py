@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from fair_analysis.keys import dotted
 from fair_analysis.sweeping.grid import Setting
-from fair_analysis.sweeping.request import dotted
-from fair_core import Config, FairError, Plugin, Prepared, Recipe, Trained, load_plugin, source_hash
+from fair_core import Config, FairError, Plugin, Prepared, Recipe, fit, load_plugin, source_hash
 
 # The study's hashes stand for the data, wherever it lies.
 _NO_EFFECT = re.compile(r"data\.(source|dev|test)$|dataset\.|train\.device$")
@@ -58,8 +58,9 @@ def plugins_of(config: Config) -> dict[str, Plugin]:
 
 
 def code_of(config: Config) -> dict[str, str]:
-    classes: dict[str, Any] = {key: type(plugin) for key, plugin in plugins_of(config).items()}
-    return {key: source_hash(cls)[:16] for key, cls in (classes | {"code training": Trained}).items()}
+    code: dict[str, Any] = {key: type(plugin) for key, plugin in plugins_of(config).items()}
+    code["code training"] = fit  # Its module draws on the rest: training, post-processing and selection.
+    return {key: source_hash(each)[:16] for key, each in code.items()}
 
 
 def is_recipe(config: Config) -> bool:
@@ -82,13 +83,14 @@ def _seeded(setting: Setting, data: Sequence[Prepared], seeds: int) -> Iterator[
     facts = {key: value for key, value in facts.items() if not _NO_EFFECT.match(key)}
     facts |= {"train.precision": data[number].compute.precision} | code_of(config)
     title = config.title if config.head.name in ("mlp", "score") else f"{config.head.name}+{config.title}"
-    label = re.sub(r"[^a-z0-9.+-]+", "_", "-".join([title, *map(str, setting.values.values())]).lower())
+    chosen = [str(facts.get(key, value)) for key, value in setting.values.items()]  # 1 and 1.0 are one.
+    label = re.sub(r"[^a-z0-9.+-]+", "_", "-".join([title, *chosen]).lower())
     start = config if is_recipe(config) else config.training()
     training = _digest([start.to_dict(), code_of(start)])
     for seed in range(config.seed, config.seed + seeds):
         stamp = Stamp(facts=facts | {"seed": seed}, varied=list(setting.values))
         name = f"{label[:80].lstrip('.')}-seed{seed}-{_digest(stamp.facts)}"
-        yield Trial(name, replace(config, seed=seed), stamp, number, f"{training} {seed}")
+        yield Trial(name, replace(config, seed=seed), stamp, data=number, training=f"{training} {seed}")
 
 
 def _digest(value: Any) -> str:

@@ -40,13 +40,12 @@ class Tries:
         objects = [*request.objects, *self.beneath, *(part for parts in self.named for part in parts)]
         self.method_names = [*plugin_names("method"), *(o.name for o in objects if isinstance(o, Method))]
         self.head_names = [*plugin_names("head"), *(o.name for o in objects if isinstance(o, Head))]
-        head = request.settings.get("head", {})
-        self.head = head.get("model") if isinstance(head, Mapping) else None
-        self.shared = {
-            key: value
-            for key, value in request.settings.items()
-            if key not in self.method_names and key != "methods" and value is not head
-        }
+        routed = {"methods", *self.method_names}  # The sections that only some tries get.
+        self.head = None
+        if isinstance(head := request.settings.get("head"), Mapping):
+            self.head = head.get("model")
+            routed.add("head")
+        self.shared = {key: value for key, value in request.settings.items() if key not in routed}
         self.standard = self.resolve(Try())
 
     def resolve(self, each: Try, values: Mapping[str, Any] | None = None) -> Config:
@@ -62,7 +61,8 @@ class Tries:
             heads = [part for part in parts if self._is_head(part)]
             if len(heads) > 1:
                 raise FairError(f"A --try names the heads {listing(map(name_of, heads))}. Give each its own.")
-            head, methods = next(iter(heads), None), [part for part in parts if part not in heads]
+            head = heads[0] if heads else None
+            methods = [part for part in parts if part not in heads]
             if "all" in methods:
                 yield from self._all(head, [part for part in methods if part != "all"])
             else:
@@ -82,7 +82,8 @@ class Tries:
         """Each method beside `others`, with `head` or else with every head that suits the data."""
         names = [o.name for o in self.request.objects if isinstance(o, Method)] + plugin_names("method")
         names = [name for name in dict.fromkeys(names) if name not in map(name_of, others)]
-        self.resolve(first := Try(tuple(others), head, self.beneath))
+        first = Try(tuple(others), head, self.beneath)
+        self.resolve(first)  # A mistake here is the user's, and no reason to leave methods out.
         yield first
         left_out: dict[str, str] = {}
         yield from self._possible(first, names, left_out)

@@ -11,7 +11,7 @@ from pathlib import Path
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from fair_analysis.sweeping.folder import Failure
+from fair_analysis.studies import Failure
 from fair_analysis.sweeping.trial import Trial, code_of, is_recipe, plugins_of
 from fair_core import FairError, Prepared, Trained, fit, listing, quiet, train
 
@@ -74,10 +74,11 @@ def died(trial: Trial) -> Outcome:
 def _check_code(trial: Trial) -> None:
     """A worker imports the plugins for itself, unless their classes came with the task."""
     sent = {key for key, plugin in plugins_of(trial.config).items() if not _importable(type(plugin))}
-    codes = code_of(trial.config).items()
-    if other := [
-        key.split()[-1] for key, code in codes if key not in sent and code != trial.stamp.facts[key]
-    ]:
+    other = []
+    for key, code in code_of(trial.config).items():
+        if key not in sent and code != trial.stamp.facts[key]:
+            other.append(key.split()[-1])
+    if other:
         raise FairError(
             f"The worker has another version of the code of {listing(other)}. Install the same on every "
             "machine, restart the workers, and run the sweep again."
@@ -85,16 +86,14 @@ def _check_code(trial: Trial) -> None:
 
 
 def _importable(cls: type) -> bool:
-    return (
-        cls.__module__ != "__main__" and getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
-    )
+    module = sys.modules.get(cls.__module__)
+    return cls.__module__ != "__main__" and getattr(module, cls.__name__, None) is cls
 
 
 def _pack(trained: Trained, prepared: Prepared) -> bytes:
     """Without a frozen backbone, which every worker has."""
-    return cloudpickle.dumps(
-        vars(trained) | ({"backbone": None} if trained.backbone is prepared.backbone else {})
-    )
+    backbone = None if trained.backbone is prepared.backbone else trained.backbone
+    return cloudpickle.dumps(vars(trained) | {"backbone": backbone})
 
 
 def _unpack(start: bytes, prepared: Prepared) -> Trained:

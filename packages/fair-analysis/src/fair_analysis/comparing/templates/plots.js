@@ -59,7 +59,7 @@ function drawTradeoff(target, study, { curves, best, baseline }, floors, split) 
   return Plotly.react(target, [...fronts, ...chosen.reverse(), ring, utopia], layout, CONFIG);
 }
 
-// As in plots.py: where other options vary too, each strength shows the best of them by dev DTO.
+// As in plots/strength.py: where other options vary too, each strength shows the best of them by dev DTO.
 function byStrength({ settings, chosen }) {
   const rivals = Map.groupBy(settings.filter((s) => !Number.isNaN(s.strength)), (setting) => setting.strength);
   const best = (some) => (some.includes(chosen) ? chosen : (choose(some.filter((s) => s.eligible), "dto") ?? choose(some, "dto")));
