@@ -1,6 +1,5 @@
 """Where the time goes: in an epoch, by kind of operation, and in a run on Adult, by phase."""
 
-import logging
 import subprocess
 import sys
 import tempfile
@@ -12,14 +11,22 @@ from torch.profiler import profile
 
 import fair_core
 
+# The balancing methods and fairbatch only draw the rows, so their steps are Standard's.
+CASES = {
+    (30_000, 100, 2): ["standard", "adv", "eadv", "dadv", "gate", "fairscl"],
+    (50_000, 768, 28): ["standard", "adv", "eadv", "aadv", "gate", "eocla"],
+    (50_000, 2304, 2): ["standard", "adv", "gate", "eocla"],
+    (1000, 100, 2): ["standard", "adv", "gate"],
+}
 KINDS = {
     "matrix products": ("mm", "bmm", "addmm", "baddbmm", "_linear_pointwise"),
     "gathering and casting": ("index_select", "index", "copy_", "_to_copy", "cat", "clone"),
     "Adam": ("_fused_adamw_",),
 }
 PHASES = """
-import gc, sys, time
-gc.set_threshold(200_000)
+import sys, time
+from fair_core.cli import collect_garbage_rarely
+collect_garbage_rarely()
 marks = [time.perf_counter()]
 import fair_core.api
 marks.append(time.perf_counter())
@@ -35,34 +42,38 @@ print(len(run.history), *(later - earlier for earlier, later in zip(marks, marks
 """
 
 
-def epochs(rows, width, n_classes, methods):
-    fixed = {"train.epochs": 2, "train.batch_size": 1024}
-    settings = fair_core.gather_settings(
-        data=synthetic(rows, width, n_classes), label="y", protected="g", set=fixed
-    )
-    config = fair_core.Config.resolve(settings)
-    prepared = fair_core.prepare(config)
-    fair_core.train(prepared, config)
-    for method in methods:
-        with profile() as profiled:
-            started = time.perf_counter()
-            fair_core.train(prepared, config.changed({"methods": method}))
-            seconds = time.perf_counter() - started
-        own = Counter()
-        for event in profiled.key_averages():
-            own[event.key.rpartition(":")[2]] += event.self_cpu_time_total / 1e6
-        shares = [sum(own[name] for name in names) / seconds for names in KINDS.values()]
-        yield f"`{method}`, {rows:,} × {width:,}", *(f"{share:.0%}" for share in (*shares, 1 - sum(shares)))
+def epoch(prepared, config):
+    """The shares of the time under torch's profiler: each kind's, then the rest's."""
+    with profile() as profiled:
+        started = time.perf_counter()
+        fair_core.train(prepared, config)
+        seconds = time.perf_counter() - started
+    own = Counter()
+    for event in profiled.key_averages():
+        own[event.key.rpartition(":")[2]] += event.self_cpu_time_total / 1e6
+    shares = [sum(own[name] for name in names) / seconds for names in KINDS.values()]
+    return [*shares, 1 - sum(shares)]
+
+
+def epochs(shape, methods):
+    data, columns = synthetic(*shape), []
+    for precision in ("fp32", "auto"):
+        fixed = {"train.epochs": 2, "train.precision": precision}
+        config = fair_core.Config.resolve(
+            fair_core.gather_settings(data=data, label="y", protected="g", set=fixed)
+        )
+        prepared = fair_core.prepare(config)
+        fair_core.train(prepared, config)  # A warm-up.
+        columns.append([epoch(prepared, config.changed({"methods": method})) for method in methods])
+    for method, fp32, default in zip(methods, *columns, strict=True):
+        cells = (f"{a:.0%}, {b:.0%}" for a, b in zip(fp32, default, strict=True))
+        yield "`{}`, {:,} × {:,}".format(method, *shape), *cells
 
 
 def main():
-    logging.getLogger("fair").setLevel(logging.ERROR)
-    rows = [
-        *epochs(30_000, 100, 2, ["standard", "adv", "dadv"]),
-        *epochs(50_000, 768, 28, ["standard", "gate", "eocla", "fairscl", "adv", "aadv"]),
-        *epochs(50_000, 2304, 2, ["standard", "gate"]),
-    ]
-    print_table(["an epoch by default", *KINDS, "other operations and Python"], rows)
+    with fair_core.quiet():
+        rows = [row for shape, methods in CASES.items() for row in epochs(shape, methods)]
+    print_table(["an epoch in fp32, and by default", *KINDS, "other operations and Python"], rows)
     if (adult := SHARED_DATA / "adult" / "adult.csv").exists():
         with tempfile.TemporaryDirectory() as folder:
             count, *seconds = subprocess.check_output(
