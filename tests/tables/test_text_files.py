@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 import subprocess
 import sys
 
@@ -104,10 +106,21 @@ def test_backslashes_are_text(saved):
     assert read_table(saved('n,a\n0,\\\n1,",\\\\"\n'), ["a"]).texts("a") == ["\\", ",\\\\"]
 
 
-def test_quotes_in_an_unquoted_tsv_are_text(saved):
-    texts = ['"Hello" she said', 'a 5" nail', '"open', "plain"]
+@pytest.mark.parametrize(
+    "texts", [['"Hello" she said', 'a 5" nail', '"open', "plain"], ['"open', *["a"] * 200]]
+)
+def test_quotes_in_an_unquoted_tsv_are_text(saved, texts):
     path = saved("text\tn\n" + "".join(f"{text}\t1\n" for text in texts), "data.tsv")
     assert read_table(path, ["text"]).texts("text") == texts
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("line_break", [" ", "\n\n"])
+def test_long_quoted_texts_come_back_as_they_were_written(saved, delimiter, line_break):
+    texts = [f'Case {n}: she said "no", twice; it\'s so.{line_break}' * 150 + "End" for n in range(3)]
+    rows = [["n", "text"], *(["0,5", text] for text in texts)]
+    csv.writer(content := io.StringIO(), delimiter=delimiter).writerows(rows)
+    assert read_table(saved(content.getvalue()), ["text"]).texts("text") == texts
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from fair_core.data.splits import SPLITS
 from fair_core.errors import FairError
 from fair_core.messages import note
 from fair_core.tables import Table
+from fair_core.tables.spelling import as_words
 
 _SAMPLE = 2000
 _COMPARED = 256  # Entries of a vector by which rows are told apart.
@@ -28,7 +29,7 @@ def is_identifier(name: str, numbers: np.ndarray) -> bool:
     if len(numbers) <= 20 or (numbers != numbers.round()).any():
         return False
     distinct = len(np.unique(numbers))
-    if _ID_NAME.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()):
+    if _ID_NAME.search(as_words(name)):
         return distinct > max(20, len(numbers) / 50)
     return distinct == len(numbers) and bool(np.ptp(numbers) < 3 * distinct or (np.diff(numbers) > 0).all())
 
@@ -40,9 +41,8 @@ def refuse_label_copy(table: Table, inputs: Sequence[str], labels: np.ndarray, t
     for name in inputs:
         if first.kind(name) in ("array", "object") or len(first.categories(name).names) > 120:
             continue
-        if _tells(sample.categories(name).codes, labels[rows]) and _tells(
-            table.categories(name).codes[train], labels[train]
-        ):
+        suspect = _tells(sample.categories(name).codes, labels[rows])
+        if suspect and _tells(table.categories(name).codes[train], labels[train]):
             raise FairError(
                 f"Column {name!r} gives the label away: it alone tells the class of the train rows. "
                 f"Leave it out with --ignore {name}. If it is a real input, name the inputs with --input."

@@ -91,9 +91,8 @@ def meanings(part: Part, name: str, values: pa.Array) -> list[str | None]:
     if numeric:
         plain = cells.plain(partial(part.origin.decimal_mark, name))
         texts = pc.if_else(cells.codes, texts, pc.coalesce(plain, texts))
-    return pc.if_else(
-        cells.no_number if numeric or head.are_truths() else cells.missing, None, texts
-    ).to_pylist()
+    missing = cells.no_number if numeric or head.are_truths() else cells.missing
+    return pc.if_else(missing, None, texts).to_pylist()
 
 
 def paths(part: Part, name: str) -> np.ndarray:

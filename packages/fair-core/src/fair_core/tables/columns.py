@@ -22,9 +22,9 @@ def column_of(values: Any) -> Column:
     if isinstance(values, list | tuple | range):
         values = np.fromiter(values, object, len(values))
     elif not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
-        values = (
-            np.ma.filled(values.astype(object), np.nan) if np.ma.is_masked(values) else np.asarray(values)
-        )
+        if np.ma.is_masked(values):
+            values = np.ma.filled(values.astype(object), np.nan)
+        values = np.asarray(values)
         if values.ndim > 1 and (values.dtype == object or not values.size):
             return column_of(values.tolist())
         if values.ndim != 1:
@@ -83,11 +83,12 @@ def is_blank(column: Column) -> bool:
     if isinstance(column, np.ndarray):
         return column.ndim == 1 and bool(pd.isna(column).all())
     if is_text(column.type) and column.null_count < len(column):
-        return all(
-            pc.all(pc.equal(pc.utf8_trim_whitespace(c), "")).as_py() is not False
-            for c in (column[:9], column)
-        )
+        return _all_spaces(column[:9]) and _all_spaces(column)  # The first cells nearly always settle it.
     return column.null_count == len(column)
+
+
+def _all_spaces(texts: pa.ChunkedArray) -> bool:
+    return pc.all(pc.equal(pc.utf8_trim_whitespace(texts), ""), min_count=0).as_py()
 
 
 def objects(column: Column) -> np.ndarray:
@@ -188,7 +189,8 @@ def distinct(column: Column) -> tuple[np.ndarray, pa.Array]:
     column = pc.dictionary_encode(column).unify_dictionaries()
     codes, start = np.empty(len(column), np.int32), 0
     for chunk in column.chunks:
-        codes[start : (start := start + len(chunk))] = chunk.indices.cast(pa.int32()).fill_null(-1)
+        codes[start : start + len(chunk)] = chunk.indices.cast(pa.int32()).fill_null(-1)
+        start += len(chunk)
     values = as_text(column.chunks[-1].dictionary)
     used = np.zeros(len(values) + 1, bool)
     used[codes] = True

@@ -1,10 +1,7 @@
 """CSV and its kin, read as text with nothing interpreted."""
 
 import csv
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,35 +12,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fair_core.errors import FairError
-from fair_core.tables.decoding import MAX_ROW_BYTES, bounded_lines, find_encoding, is_gzip, open_text
-from fair_core.tables.header import HEADER_ROWS, count_wanted, find_header, name_columns
+from fair_core.tables.decoding import MAX_ROW_BYTES, bounded_lines, find_encoding, open_text, utf8_stream
+from fair_core.tables.dialect import find_dialect
+from fair_core.tables.header import HEADER_ROWS, find_header, name_columns
 from fair_core.tables.part import Origin, Part
-
-_DELIMITERS = ",;\t|"
-
-
-def _dialect(lines: list[str], wanted: Sequence[str], path: Path) -> dict[str, Any]:
-    """Options for `csv.reader`, judged from the line with the wanted names down."""
-    import clevercsv  # Slow to import, and only text files need it.
-
-    spaced = str.maketrans(_DELIMITERS + '"', "\n" * 5)
-    hits = [count_wanted(line[: 1 << 16].translate(spaced).split("\n"), wanted) for line in lines]
-    start = hits.index(max(hits)) if any(hits) else 0
-    sample = "".join(line if len(line) < 2000 else line[:2000] + "\n" for line in lines[start : start + 40])
-    sample = sample[: sample.find("\n", 4000) + 1 or None].replace("\0", "")
-    possible = [mark for mark in _DELIMITERS if mark in (lines[start] if any(hits) else sample)]
-    usual = "\t" if ".tsv" in path.name.lower() else ","
-    found = clevercsv.Detector().detect(sample, delimiters=possible) if possible else None
-    delimiter = (
-        found.delimiter
-        if found and found.delimiter in possible
-        else max(usual, *possible, "\0", key=sample.count)
-    )
-    unquoted = found and not found.quotechar and delimiter == "\t" and '"' in sample
-    return {
-        "delimiter": delimiter,
-        "quoting": csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
-    }
 
 
 def _check_rows(path: Path, encoding: str, dialect: dict[str, Any], skip: int, width: int) -> None:
@@ -79,7 +51,7 @@ def read_delimited(path: Path, origin: Origin, wanted: Sequence[str], only: bool
     encoding = find_encoding(path)
     with open_text(path, encoding) as file:
         lines = list(islice(bounded_lines(file, path.name), HEADER_ROWS))
-    dialect = _dialect(lines, wanted, path)
+    dialect = find_dialect(lines, wanted, path)
     reader = csv.reader(lines, **dialect)
     top = [(row, reader.line_num) for row in reader]
     position = find_header([row for row, _ in top], wanted, path.name)
@@ -90,31 +62,37 @@ def read_delimited(path: Path, origin: Origin, wanted: Sequence[str], only: bool
     origin.header = name_columns(header, f"line {skip} of {path.name}")
     if len(lines) == skip < HEADER_ROWS:
         return
-    checked = False
     try:
-        line = skip + 1
-        for batch, gaps in _batches(path, encoding, dialect, skip, list(origin.header)):
-            # A row starts after the line breaks in earlier cells, and the blank lines that were left out.
-            breaks = np.zeros(len(batch), np.int64)
-            for column in batch.columns:
-                if b"\n" in column.buffers()[2].to_pybytes():
-                    breaks += pc.count_substring(column, "\n").to_numpy()
-            if breaks.any() and not checked:
-                _check_rows(path, encoding, dialect, skip, len(header))
-                checked = True
-            ends = line + np.cumsum(1 + breaks + gaps)
-            line = int(ends[-1])
-            starts = ends - breaks - 1
-            if (again := _repeats(batch, header)).any():
-                raise FairError(
-                    f"Line {starts[again.argmax()]} of {path.name} repeats the header. Remove it."
-                )
-            filled = _filled(batch)
-            table = pa.table(batch if filled.all() else batch.filter(filled))
-            yield Part(origin, dict(zip(origin.header, table.columns, strict=True)), starts[filled])
+        yield from _parts(path, origin, encoding, dialect, skip)
     except pa.ArrowInvalid:
         _check_rows(path, encoding, dialect, skip, len(header))
         raise
+
+
+def _parts(path: Path, origin: Origin, encoding: str, dialect: dict[str, Any], skip: int) -> Iterator[Part]:
+    """The rows below the first `skip` lines that are not empty, each with the line on which it starts."""
+    line, checked = skip + 1, False
+    for batch, blanks in _batches(path, encoding, dialect, skip, list(origin.header)):
+        breaks = _line_breaks(batch)
+        if breaks.any() and not checked:  # A quote that is left open swallows rows without an error.
+            _check_rows(path, encoding, dialect, skip, len(origin.header))
+            checked = True
+        ends = line + np.cumsum(1 + breaks + blanks)
+        starts, line = ends - breaks - 1, int(ends[-1])
+        if (again := _repeats(batch, list(origin.header.values()))).any():
+            raise FairError(f"Line {starts[again.argmax()]} of {path.name} repeats the header. Remove it.")
+        filled = _filled(batch)
+        table = pa.table(batch if filled.all() else batch.filter(filled))
+        yield Part(origin, dict(zip(origin.header, table.columns, strict=True)), starts[filled])
+
+
+def _line_breaks(batch: pa.RecordBatch) -> np.ndarray:
+    """How many each row has within its cells."""
+    breaks = np.zeros(len(batch), np.int64)
+    for column in batch.columns:
+        if b"\n" in column.buffers()[2].to_pybytes():
+            breaks += pc.count_substring(column, "\n").to_numpy()
+    return breaks
 
 
 def _repeats(batch: pa.RecordBatch, header: list[str]) -> np.ndarray:
@@ -147,28 +125,23 @@ def _batches(
         blanks.append(row.number - skip - 1 - len(blanks))
         return "skip"
 
-    with ExitStack() as stack:
-        if encoding != "utf_8":
-            copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "utf-8"
-            with open_text(path, encoding) as text, copy.open("w", encoding="utf-8", newline="") as target:
-                shutil.copyfileobj(text, target)
-            path = copy
-        batches = pyarrow.csv.open_csv(
-            pa.input_stream(str(path), compression="gzip" if is_gzip(path) else None),
-            pyarrow.csv.ReadOptions(
-                skip_rows=skip, column_names=names, block_size=MAX_ROW_BYTES, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=dialect["delimiter"],
-                quote_char=dialect["quoting"] != csv.QUOTE_NONE and '"',
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=ragged,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-        )
+    reading = pyarrow.csv.ReadOptions(
+        skip_rows=skip, column_names=names, block_size=MAX_ROW_BYTES, use_threads=False
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=dialect["delimiter"],
+        quote_char=dialect["quoting"] != csv.QUOTE_NONE and '"',
+        newlines_in_values=True,
+        ignore_empty_lines=False,
+        invalid_row_handler=ragged,
+    )
+    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    with (
+        utf8_stream(path, encoding) as stream,
+        pyarrow.csv.open_csv(stream, reading, parsing, as_text) as batches,
+    ):
         done = 0
-        for batch in filter(len, stack.enter_context(batches)):
+        for batch in filter(len, batches):
             before = np.array(blanks, np.int64) - done
             yield batch, np.bincount(before[before >= 0], minlength=len(batch))[: len(batch)]
             done += len(batch)

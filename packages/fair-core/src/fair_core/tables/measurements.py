@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fair_core.errors import FairError
 from fair_core.tables.columns import is_numeric
-from fair_core.tables.spelling import fold, number_name
+from fair_core.tables.spelling import as_words, fold, number_name
 from fair_core.tables.table import Table
 
 # Ages 0–90 and class ids 0–90 are the same numbers. Only the name tells them apart.
@@ -30,7 +30,7 @@ def refuse_measurement(table: Table, name: str) -> None:
     values = np.unique(numbers)
     if len(values) <= 10:
         return
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", table.find(name)).lower()
+    words = as_words(table.find(name))
     numbered = values[0] in (-1, 0, 1) and len(values) >= 0.75 * values[-1]
     coded = _CODED.search(words) or (not _MEASURED.search(words) and (numbered or len(values) <= 20))
     if coded and (values == values.round()).all():
@@ -53,11 +53,8 @@ def parse_cuts(texts: Iterable[str]) -> dict[str, list[float]]:
             edges = [float(edge) for edge in listed.split(",")]
         except ValueError:
             edges = [math.nan]
-        if (
-            not name
-            or not all(map(math.isfinite, edges))
-            or any(low >= high for low, high in pairwise(edges))
-        ):
+        rising = all(low < high for low, high in pairwise(edges))
+        if not (name and rising and all(map(math.isfinite, edges))):
             raise FairError(
                 f"Cannot read --cut {text!r}. Give a column and rising edges, as in age=25,40,60."
             )

@@ -1,7 +1,7 @@
 """The rows that came from one file, and what only that file can say about them."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -145,20 +145,13 @@ def stack(parts: Sequence[Part]) -> Part:
     """Successive batches of one origin as one part. A batch of JSON Lines may lack a key."""
     if len(parts) == 1:
         return parts[0]
-    names: Iterable[str] = dict.fromkeys(name for part in parts for name in part.columns)
-    columns = {
-        name: join(
-            [p.columns[name] if name in p.columns else pa.chunked_array([pa.nulls(len(p))]) for p in parts]
-        )
-        for name in names
-    }
+    names = dict.fromkeys(name for part in parts for name in part.columns)
+    columns = {name: join([_column_or_nulls(part, name) for part in parts]) for name in names}
     first, last = parts[0].lines, parts[-1].lines
-    if (
-        isinstance(first, range)
-        and isinstance(last, range)
-        and last.stop - first.start == sum(map(len, parts))
-    ):
+    if isinstance(first, range) and isinstance(last, range):  # Such formats skip no row.
         return Part(parts[0].origin, columns, range(first.start, last.stop))
-    return Part(
-        parts[0].origin, columns, np.concatenate([np.asarray(part.lines, np.int64) for part in parts])
-    )
+    return Part(parts[0].origin, columns, np.concatenate([part.lines for part in parts]))
+
+
+def _column_or_nulls(part: Part, name: str) -> Column:
+    return part.columns[name] if name in part.columns else pa.chunked_array([pa.nulls(len(part))])

@@ -1,6 +1,7 @@
 """From a file or an object in memory to a `Table`, whole or in chunks."""
 
 import os
+import re
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,9 +13,11 @@ import pandas as pd
 
 from fair_core.errors import FairError
 from fair_core.tables.delimited import read_delimited
-from fair_core.tables.formats import read_json_lines, read_mapping, read_npz, read_parquet, read_workbook
+from fair_core.tables.formats import read_json_lines, read_npz, read_parquet
+from fair_core.tables.memory import read_mapping
 from fair_core.tables.part import HEAD_ROWS, Origin, Part, stack
 from fair_core.tables.table import Table
+from fair_core.tables.workbook import read_workbook
 
 Source: TypeAlias = str | os.PathLike | pd.DataFrame | Mapping[str, Any] | Table
 
@@ -24,20 +27,7 @@ _READERS = {
     **dict.fromkeys([".xlsx", ".xlsm"], read_workbook),
     ".npz": read_npz,
 }
-_FOREIGN = {
-    ".xls",
-    ".ods",
-    ".npy",
-    ".pkl",
-    ".pickle",
-    ".pt",
-    ".zip",
-    ".feather",
-    ".arrow",
-    ".h5",
-    ".dta",
-    ".sav",
-}
+_FOREIGN = re.compile(r"\.(xls|ods|npy|pkl|pickle|pt|zip|feather|arrow|h5|dta|sav)")
 _FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx or npz"
 
 
@@ -57,7 +47,7 @@ def read_chunks(source: Source, wanted: Sequence[str] = (), rows: int = 65536) -
         yield from (table.take(slice(start, start + rows)) for start in range(0, len(table), rows))
         return
     held: list[Part] = []
-    for part in _parts(source, wanted, False):
+    for part in _parts(source, wanted, only=False):
         held.append(part)
         if sum(map(len, held)) >= rows:
             ready = stack(held)
@@ -92,11 +82,11 @@ def _parts(source: Source, wanted: Sequence[str], only: bool) -> Iterator[Part]:
     origin.head = head[:HEAD_ROWS].columns
     kept = {head.find(name) for name in wanted}
     for part in chain([head], filter(len, batches)):
-        yield (
-            replace(part, columns={n: c for n, c in part.columns.items() if n in kept})
-            if only and kept
-            else part
-        )
+        if only and kept:
+            part = replace(
+                part, columns={name: cells for name, cells in part.columns.items() if name in kept}
+            )
+        yield part
 
 
 def _read_file(path: Path, origin: Origin, wanted: Sequence[str], only: bool) -> Iterator[Part]:
@@ -106,7 +96,7 @@ def _read_file(path: Path, origin: Origin, wanted: Sequence[str], only: bool) ->
             raise FairError(
                 f"{path} {'is not a file' if path.exists() else 'does not exist'}. Give a {_FORMATS} file."
             )
-        if suffix in _FOREIGN:
+        if _FOREIGN.fullmatch(suffix):
             raise FairError(f"Cannot read {suffix} files such as {path.name}. Save it as {_FORMATS}.")
         yield from _READERS.get(suffix, read_delimited)(path, origin, wanted, only)
     except (FairError, GeneratorExit, KeyboardInterrupt, SystemExit):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,20 +79,18 @@ def _write_lines(path: Path, blocks: Iterator[pa.ChunkedArray]) -> None:
     with pa.output_stream(str(path), compression="gzip" if path.suffix.lower() == ".gz" else None) as file:
         for lines in blocks:
             text = _glue(lines, "\n").combine_chunks()
-            file.write(
-                pc.binary_join(pa.LargeListArray.from_arrays([0, len(text)], text), pa.scalar("", TEXT))[
-                    0
-                ].as_buffer()
-            )
+            as_one_list = pa.LargeListArray.from_arrays([0, len(text)], text)
+            [joined] = pc.binary_join(as_one_list, pa.scalar("", TEXT))
+            file.write(joined.as_buffer())
 
 
 def write_delimited(delimiter: str, path: Path, types: Types, header: list[str], chunks: Chunks) -> None:
     def cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
         texts = _text(column).fill_null("")
-        if (
-            is_numeric(column)
-            or not pc.any(special := pc.match_substring_regex(texts, f'[{delimiter}"\r\n]')).as_py()
-        ):
+        if is_numeric(column):
+            return texts
+        special = pc.match_substring_regex(texts, f'[{delimiter}"\r\n]')
+        if not pc.any(special).as_py():
             return texts
         return pc.if_else(special, _glue('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
 
@@ -144,6 +143,21 @@ def write_parquet(path: Path, types: Types, header: list[str], chunks: Chunks) -
             writer.write_table(pa.table(columns, schema=schema))
 
 
+def _write_cell(sheet: Any, row: int, column: int, cell: Any) -> int:
+    """Returns xlsxwriter's status, which is 0 if the cell fits. Text never becomes a formula or a link."""
+    exact = isinstance(cell, int | float) and abs(cell) < 1e15  # A sheet keeps 15 digits.
+    dated = isinstance(cell, datetime.date) and cell.year > 1900 and not getattr(cell, "tzinfo", None)
+    if exact or dated:
+        return sheet.write(row, column, cell)
+    if cell is None or cell != cell or cell == "":
+        return 0
+    text = to_json(cell) if isinstance(cell, list | dict) else str(cell)
+    text = text.encode(errors="backslashreplace").decode()
+    if text.startswith("<r>") and text.endswith("</r>"):  # xlsxwriter would take this for its own XML.
+        return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    return sheet.write_string(row, column, text)
+
+
 def write_workbook(path: Path, types: Types, header: list[str], chunks: Chunks) -> None:
     import xlsxwriter
 
@@ -151,23 +165,7 @@ def write_workbook(path: Path, types: Types, header: list[str], chunks: Chunks) 
 
     def put(row: int, cells: tuple | list) -> None:
         for column, cell in enumerate(cells):
-            exact = isinstance(cell, int | float) and abs(cell) < 1e15  # A sheet keeps 15 digits.
-            if exact or (
-                isinstance(cell, datetime.date) and cell.year > 1900 and not getattr(cell, "tzinfo", None)
-            ):
-                failed = sheet.write(row, column, cell)
-            elif cell is not None and cell == cell and cell != "":  # Text never becomes a formula or a link.
-                text = to_json(cell) if isinstance(cell, list | dict) else str(cell)
-                text = text.encode(errors="backslashreplace").decode()
-                if text.startswith("<r>") and text.endswith(
-                    "</r>"
-                ):  # xlsxwriter would take this for its own XML.
-                    failed = sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
-                else:
-                    failed = sheet.write_string(row, column, text)
-            else:
-                continue
-            if failed:
+            if _write_cell(sheet, row, column, cell):
                 raise FairError(
                     f"Row {row + 1:,}, column {column + 1} does not fit in xlsx, which holds 1,048,576 rows, "
                     "16,384 columns and 32,767 characters a cell. Write CSV or Parquet."
@@ -193,9 +191,8 @@ def write_npz(path: Path, types: Types, header: list[str], chunks: Chunks) -> No
             if array is None and isinstance(column, pa.ChunkedArray) and is_scalar(column):
                 array = column.to_numpy()
             if array is None or array.dtype == object:
-                array = np.concatenate(
-                    [_text(table[name]).fill_null("").to_numpy() for table in tables]
-                ).astype(str)
+                texts = [_text(table[name]).fill_null("").to_numpy() for table in tables]
+                array = np.concatenate(texts).astype(str)
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.lib.format.write_array(file, array, allow_pickle=False)
 

@@ -54,6 +54,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_NARROW).casefold().split())
 
 
+def as_words(name: str) -> str:
+    """A column's name in lower case, with `customerId` as `customer id`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
 def key(value: object) -> tuple[int, Decimal | str]:
     """What two spellings of one category share. Keys sort numbers first, by value."""
     text = fold(str(value))

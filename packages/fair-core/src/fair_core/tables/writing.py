@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pyarrow as pa
 
 from fair_core.errors import FairError
@@ -88,9 +87,8 @@ class TableWriter:
     def _names(self) -> dict[str, str]:
         names, added = {}, set(map(fold, self._extra))
         taken = added | set(map(fold, self._header))
-        for name in dict.fromkeys(
-            key[1:] for schema in self._schemas for key in schema.names if key[0] == "<"
-        ):
+        inputs = (key[1:] for schema in self._schemas for key in schema.names if key.startswith("<"))
+        for name in dict.fromkeys(inputs):
             free = name
             if fold(name) in added:
                 while fold(free) in taken:
@@ -109,4 +107,4 @@ class TableWriter:
             chunk = pa.table(
                 {n: chunk[key] if key in present else pa.nulls(len(chunk)) for key, n in names.items()}
             )
-            yield from (chunk.slice(start, 65536) for start in np.arange(0, len(chunk), 65536))
+            yield from (chunk.slice(start, 65536) for start in range(0, len(chunk), 65536))
