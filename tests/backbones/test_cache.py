@@ -22,18 +22,17 @@ from fair_bert.backbone import Bert
 from fair_core.nn import Compute
 from fair_core.tables import read_table
 
-class Watched(Bert):
-    done = 0
-    def _forward(self, *arguments):
-        if self.done == 7 and sys.argv[2] == "die":
-            os.kill(os.getpid(), 9)
-        while self.done == 7 and sys.argv[2] == "pause" and not Path("go").exists():
-            time.sleep(0.02)
-        self.done += 1
-        print(".", end="", flush=True)
-        return super()._forward(*arguments)
+def watched(self, *arguments, forward=Bert._forward):
+    if self.done == 7 and sys.argv[2] == "die":
+        os.kill(os.getpid(), 9)
+    while self.done == 7 and sys.argv[2] == "pause" and not Path("go").exists():
+        time.sleep(0.02)
+    self.done += 1
+    print(".", end="", flush=True)
+    return forward(self, *arguments)
 
-table, backbone = read_table({"x": ["a " * n for n in range(1, 21)]}), Watched(model=sys.argv[1])
+Bert._forward, Bert.done = watched, 0
+table, backbone = read_table({"x": ["a " * n for n in range(1, 21)]}), Bert(model=sys.argv[1])
 backbone.fit(table, ["x"], np.arange(20))
 np.save(sys.argv[2], backbone.encode(table, Compute.resolve("cpu", "fp32")))
 print("transformers" in sys.modules)
@@ -101,6 +100,15 @@ def test_the_key_covers_options_and_precision(backbone, computed):
     assert computed(backbone("bert"), ["a"], precision="bf16") == 1
     for options in ({"layer": 1}, {"pooling": "first"}, {"max_tokens": 9}):
         assert computed(backbone("bert", **options), ["a"]) == 1
+
+
+def test_a_subclass_is_not_given_its_parents_vectors(backbone, encode, tiny):
+    class Prefixed(type(backbone("bert"))):
+        def collate(self, cells):
+            return super().collate([f"q {text}" for text in cells])
+
+    _, expected = encode(backbone("bert"), ["a", "q a"])
+    np.testing.assert_allclose(encode(Prefixed(model=tiny("bert")), ["a"]), [expected], atol=1e-5)
 
 
 def test_a_folder_is_known_by_its_weights_and_not_its_name(backbone, computed, tiny, tmp_path):

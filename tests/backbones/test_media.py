@@ -145,6 +145,17 @@ def test_clips_may_be_stored_as_hugging_face_stores_them(backbone, encode, cells
         np.testing.assert_allclose(encode(backbone("wav2vec2"), tmp_path / "a.parquet"), expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_whole_number_samples_are_as_loud_as_in_their_file(backbone, dtype):
+    samples = tone(16000)
+    whole = (samples * np.iinfo(dtype).max).astype(dtype)
+    cells = [{"array": array, "sampling_rate": 16000} for array in (whole, whole.tolist())]
+    for cell in cells:
+        np.testing.assert_allclose(
+            read_clip(backbone("whisper").plain(cell), 16000, 8000), samples, atol=1e-4
+        )
+
+
 @pytest.mark.parametrize("family", ["resnet", "wav2vec2"])
 def test_every_unreadable_file_is_listed_before_the_model_loads(family, backbone, encode, cells, tmp_path):
     noise = np.random.default_rng(0).random((90, 90))

@@ -60,8 +60,10 @@ class Bert(PretrainedBackbone):
 
     def collate(self, cells: Sequence[str]) -> dict[str, Any]:
         rows = [torch.tensor(self._tokens(text, self._limit)) for text in cells]
-        ids = nn.utils.rnn.pad_sequence(rows, True, self._tokenizer.pad_token_id or 0)
-        mask = nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], True)
+        ids = nn.utils.rnn.pad_sequence(
+            rows, batch_first=True, padding_value=self._tokenizer.pad_token_id or 0
+        )
+        mask = nn.utils.rnn.pad_sequence([torch.ones_like(row) for row in rows], batch_first=True)
         return {"input_ids": ids, "attention_mask": mask, "keep": mask}
 
     def load_encoder(self) -> nn.Module:

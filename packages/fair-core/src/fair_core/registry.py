@@ -45,7 +45,7 @@ def registered_name(kind: Kind, cls: type) -> str | None:
 
 def load_plugin(kind: Kind, name: str) -> Any:
     """The class (for a command, the Click command) that is registered under `name`."""
-    points = [point for point in _entry_points(kind) if point.name == name]
+    points = list(_entry_points(kind).select(name=name))
     if not points and kind in ("backbone", "command") and name in _PROVIDERS:
         package = _PROVIDERS[name]
         raise FairError(
@@ -77,23 +77,32 @@ def load_plugin(kind: Kind, name: str) -> Any:
 @cache
 def source_hash(cls: type) -> str:
     """A hash of the code of a plugin: of its module, and of the modules of its package that this draws on."""
-    package, digest = cls.__module__.partition(".")[0], hashlib.sha256()
-    names, found = [cls.__module__], set()
-    while names:
-        name = names.pop()
-        if name.partition(".")[0] == package and name not in found and name in sys.modules:
-            found.add(name)
-            used = (v for v in vars(sys.modules[name]).values() if callable(v) or inspect.ismodule(v))
-            names += [v.__name__ if inspect.ismodule(v) else str(getattr(v, "__module__", "")) for v in used]
-    files = [file for name in sorted(found) if (file := getattr(sys.modules[name], "__file__", None))]
-    for file in filter(Path.is_file, map(Path, files)):
+    digest, files = hashlib.sha256(), _source_files(cls.__module__)
+    for file in files:
         digest.update(file.read_bytes())
-    # A class from a notebook has no file, but its functions have their compiled code.
-    for base in cls.__mro__ if not files else ():
-        for code in (v.__code__ for v in vars(base).values() if inspect.isfunction(v)):
-            constants = [c for c in code.co_consts if not inspect.iscode(c)]
-            digest.update(code.co_code + repr((constants, code.co_names)).encode())
+    if not files:  # A class from a notebook has no file, but its functions have their compiled code.
+        for base in cls.__mro__:
+            for code in (v.__code__ for v in vars(base).values() if inspect.isfunction(v)):
+                constants = [c for c in code.co_consts if not inspect.iscode(c)]
+                digest.update(code.co_code + repr((constants, code.co_names)).encode())
     return digest.hexdigest()
+
+
+def _source_files(module: str) -> list[Path]:
+    package = module.partition(".")[0]
+    waiting, found = [module], set()
+    while waiting:
+        name = waiting.pop()
+        if name.partition(".")[0] != package or name in found or name not in sys.modules:
+            continue
+        found.add(name)
+        for value in vars(sys.modules[name]).values():
+            if inspect.ismodule(value):
+                waiting.append(value.__name__)
+            elif callable(value):
+                waiting.append(str(getattr(value, "__module__", "")))
+    files = (getattr(sys.modules[name], "__file__", None) for name in sorted(found))
+    return [Path(file) for file in files if file and Path(file).is_file()]
 
 
 def missing_torch() -> FairError:

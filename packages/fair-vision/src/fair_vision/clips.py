@@ -1,6 +1,7 @@
 """From a file or bytes to mono samples at a model's rate."""
 
 import io
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ _BLOCK = 65536  # Frames. A damaged header may claim any length, so nothing is a
 def read_clip(cell: Any, rate: int, most: int) -> np.ndarray:
     """Up to `most` float32 samples from the clip's start, with its channels averaged. No more is read."""
     with opened(cell, "audio") as file, soundfile.SoundFile(file) as sound:
-        blocks, wanted = [], -(-(most + 1) * sound.samplerate // rate)
+        blocks, wanted = [], math.ceil((most + 1) * sound.samplerate / rate)
         while wanted > 0 and len(block := sound.read(min(wanted, _BLOCK), "float32", always_2d=True)):
             blocks.append(block.mean(1))
             wanted -= len(block)
@@ -32,6 +33,9 @@ def read_clip(cell: Any, rate: int, most: int) -> np.ndarray:
 
 def clip_bytes(samples: Any, rate: int) -> bytes:
     """An AU file. A WAV file of floats holds the time of writing, so its hash would never repeat."""
+    samples = np.asarray(samples)
+    if samples.dtype.kind == "i":  # PCM. A list of numbers has lost its type, so its range tells the width.
+        samples = samples / (2**15 if -(2**15) <= samples.min() <= samples.max() < 2**15 else 2**31)
     file = io.BytesIO()
-    soundfile.write(file, np.asarray(samples, np.float32), rate, "FLOAT", format="AU")
+    soundfile.write(file, samples.astype(np.float32), rate, "FLOAT", format="AU")
     return file.getvalue()

@@ -73,7 +73,7 @@ class ResNet(MediaBackbone):
         if not self.options.finetune:
             _fold_batch_norms(encoder)
         # On smooth pictures, the first layers' outputs are small differences of large sums.
-        for stem in [module for module in encoder.modules() if isinstance(module, nn.Conv2d)][:1]:
+        if stem := next((module for module in encoder.modules() if isinstance(module, nn.Conv2d)), None):
             keep_exact(stem)
         if encoder.config.model_type == "resnet":
             keep_exact(encoder.encoder.stages[0].layers[0])
@@ -108,9 +108,8 @@ class ResNet(MediaBackbone):
 
 def _pixels(processor: Any, image: Image.Image) -> torch.Tensor:
     """(channels, height, width). The layout is named, as it would be misjudged for an image 3 pixels high."""
-    return processor(np.asarray(image), input_data_format="channels_last", return_tensors="pt")[
-        "pixel_values"
-    ][0]
+    batch = processor(np.asarray(image), input_data_format="channels_last", return_tensors="pt")
+    return batch["pixel_values"][0]
 
 
 def _fold_batch_norms(encoder: nn.Module) -> None:

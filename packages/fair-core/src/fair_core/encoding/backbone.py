@@ -15,13 +15,22 @@ from torch import Tensor, nn
 from fair_core.encoding.batches import ahead, by_size, moved
 from fair_core.encoding.cache import Row, VectorCache
 from fair_core.encoding.checkpoint import Checkpoint
-from fair_core.encoding.inputs import Seen, Unreadable, digest, pick_column, refuse_unreadable, rows_by_digest
+from fair_core.encoding.inputs import (
+    Seen,
+    Unreadable,
+    digest,
+    pick_column,
+    refuse_infinite,
+    refuse_unreadable,
+    rows_by_digest,
+)
 from fair_core.encoding.options import PretrainedOptions
 from fair_core.encoding.pooled import Pooled
 from fair_core.errors import FairError
 from fair_core.messages import note, progress
 from fair_core.nn import Compute
 from fair_core.plugins import Backbone, State, Tuning
+from fair_core.registry import source_hash
 from fair_core.tables import Table
 
 _POSITIONS = {"cpu": 2048, "cuda": 32768}  # In a batch. On a CPU, larger ones fall out of the caches.
@@ -100,10 +109,9 @@ class PretrainedBackbone(Backbone):
     def state(self) -> State:
         weights = dict(self._weights)
         if self._loaded:
-            trained = ((n, p) for n, p in self._loaded[1].named_parameters() if p.requires_grad)
-            weights |= {
-                name: p.detach().cpu().clone(memory_format=torch.contiguous_format) for name, p in trained
-            }
+            for name, parameter in self._loaded[1].named_parameters():
+                if parameter.requires_grad:
+                    weights[name] = parameter.detach().cpu().clone(memory_format=torch.contiguous_format)
         return State(weights, {"column": self.column})
 
     def restore(self, state: State) -> None:
@@ -145,7 +153,12 @@ class PretrainedBackbone(Backbone):
             for batch in self._computed(table, cells, missing, compute):
                 yield from batch
             return
-        settings = {"weights": self.checkpoint.identity, "reads": self.reads, "precision": compute.precision}
+        settings = {
+            "weights": self.checkpoint.identity,
+            "backbone": self.name,
+            "code": source_hash(type(self))[:12],  # A subclass may feed the same model in another way.
+            "precision": compute.precision,
+        }
         cache = VectorCache(self.options.model, settings | self.options.model_dump(exclude=_NOT_IN_KEY))
 
         def take(rows: Iterable[Row]) -> Iterator[Row]:
@@ -178,14 +191,8 @@ class PretrainedBackbone(Backbone):
             for batch, inputs in zip(batches, collated, strict=True):
                 with torch.no_grad():
                     vectors = self._forward(inputs, compute).cpu().numpy()
-                if not np.isfinite(vectors).all():
-                    row = rows[batch[np.isfinite(vectors).all(1).argmin()]][0]
-                    cure = (
-                        "Lower backbone.learning_rate" if self.is_tuned() else "Check that row and the model"
-                    )
-                    raise FairError(
-                        f"{self.options.model} gives no finite vector for {table.where(row)}. {cure}."
-                    )
+                places = [rows[n][0] for n in batch]
+                refuse_infinite(vectors, table, places, self.options.model, self.is_tuned())
                 yield [(keys[n], v.tobytes(), seen[n].remark) for n, v in zip(batch, vectors, strict=True)]
                 advance(len(batch))
 

@@ -28,17 +28,13 @@ _SCHEMA = """
 """
 
 
-def vector_folder() -> Path:
-    return cache_folder("vectors")
-
-
 class VectorCache:
     """A cache that cannot be read or written costs time and a note, never the run."""
 
     def __init__(self, model: str, settings: Mapping[str, Any]) -> None:
         """`settings` holds all that the vectors depend on. `model` is only shown by `fair cache`."""
         key = hashlib.sha256(json.dumps([_FORMAT, settings], sort_keys=True).encode()).hexdigest()[:24]
-        self.path = vector_folder() / f"{key}.sqlite"
+        self.path = cache_folder("vectors") / f"{key}.sqlite"
         self._about = json.dumps({"model": model, **settings})
 
     def read(self, digests: Sequence[bytes]) -> Iterator[Row]:
@@ -125,7 +121,7 @@ class CacheEntry:
 def cache_entries(model: str | None = None) -> list[CacheEntry]:
     """Every entry, or those of `model`, which must have some."""
     entries = []
-    for path in sorted(vector_folder().glob(f"{'[0-9a-f]' * 24}.sqlite")):
+    for path in sorted(cache_folder("vectors").glob(f"{'[0-9a-f]' * 24}.sqlite")):
         entry = CacheEntry(path, path.stat().st_size)
         with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(path, timeout=60)) as database:
             [(rows, about)] = database.execute("SELECT (SELECT count(*) FROM vectors), json FROM about")

@@ -68,9 +68,18 @@ def refuse_unreadable(table: Table, column: str, faults: Mapping[int, str]) -> N
     """Raise one error that lists `faults`, which are keyed by row."""
     if faults:
         lines = [f"  {table.where(row)}: {faults[row]}" for row in sorted(faults)[:_LISTED]]
-        lines += [f"  and {len(faults) - _LISTED:,} more"] * (len(faults) > _LISTED)
+        if len(faults) > _LISTED:
+            lines.append(f"  and {len(faults) - _LISTED:,} more")
         raise FairError(
             f"Cannot read {len(faults):,} of the {len(table):,} rows in column {column!r}:\n"
             + "\n".join(lines)
             + "\nRepair or remove those rows. A path is relative to the folder of the table that holds it."
         )
+
+
+def refuse_infinite(vectors: np.ndarray, table: Table, rows: Sequence[int], model: str, tuned: bool) -> None:
+    """Raise if any of `vectors`, which `model` gave for the table's `rows`, holds NaN or infinity."""
+    finite = np.isfinite(vectors).all(1)
+    if not finite.all():
+        cure = "Lower backbone.learning_rate" if tuned else "Check that row and the model"
+        raise FairError(f"{model} gives no finite vector for {table.where(rows[finite.argmin()])}. {cure}.")

@@ -12,6 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from fair_core.encoding.batches import ahead, moved
+from fair_core.encoding.inputs import refuse_infinite
 from fair_core.encoding.options import TuningOptions
 from fair_core.errors import FairError
 from fair_core.messages import progress
@@ -59,11 +60,7 @@ class ModuleBackbone(Backbone):
                 parts.append(part.cpu().numpy())
                 advance(len(part))
         vectors = np.concatenate(parts)
-        if not (finite := np.isfinite(vectors).all(1)).all():
-            cure = "Lower backbone.learning_rate" if self.is_tuned() else "Check that row and the module"
-            raise FairError(
-                f"The module gives no finite vector for {table.where(int(finite.argmin()))}. {cure}."
-            )
+        refuse_infinite(vectors, table, range(len(table)), "The module", self.is_tuned())
         return vectors
 
     def state(self) -> State:
@@ -107,8 +104,9 @@ class ModuleBackbone(Backbone):
         return Tuning(tuned, tuned.module, width, self.options.learning_rate, vectors)
 
     def _first_vectors(self, table: Table, compute: Compute) -> Tensor:
+        rows = np.arange(min(8, len(table)))
         with torch.no_grad():
-            [first] = self._vectors(self._reader(table), compute, [np.arange(min(8, len(table)))], False)
+            [first] = self._vectors(self._reader(table), compute, [rows], training=False)
         return first
 
     def _vectors(
