@@ -117,10 +117,10 @@ class Threshold(NamedTuple):
 
 
 def parse_threshold(text: str) -> Threshold:
-    found = re.fullmatch(r"\s*(?:(tpr|rate)\s*=)?(.*)", text.lower(), re.DOTALL)
-    kind: Any = (found and found[1]) or "at"
+    named = re.match(r"\s*(tpr|rate)\s*=", text.lower())
+    kind: Any = named[1] if named else "at"
     try:
-        value = float(found[2] if found else "")
+        value = float(text[named.end() :] if named else text)
     except ValueError:
         value = math.nan
     if not math.isfinite(value) or (kind != "at" and not 0 < value <= 1):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from fair_core.config.schema import IN_MEMORY, as_list
+from fair_core.config.schema import IN_MEMORY, DataSettings, as_list
 from fair_core.config.text import MOST_DEPTH, read_yaml
 from fair_core.errors import FairError, suggest
 
@@ -17,8 +17,7 @@ SOURCES = ("source", "dev", "test")
 
 _ARGUMENTS = {
     "data": "data.source",
-    **{name: f"data.{name}" for name in ("dev", "test", "label", "protected", "inputs", "ignore", "cut")},
-    **{name: f"data.{name}" for name in ("unit", "score", "positive")},
+    **{name: f"data.{name}" for name in DataSettings.model_fields if name not in ("source", "split_seed")},
     "methods": "methods",
     "backbone": "backbone.name",
     "head": "head.model",

@@ -77,9 +77,8 @@ def to_yaml(settings: dict[str, Any]) -> str:
 
 def parse_value(text: str) -> Any:
     """A value as a config file would spell it: `5`, `true`, `fp32`, `[a, b]`."""
-    if text.lstrip().startswith(("[", "{", '"', "'")) or re.fullmatch(
-        "|".join(_PLAIN.values()), text.strip()
-    ):
+    plain = re.fullmatch("|".join(_PLAIN.values()), text.strip())
+    if plain or text.lstrip().startswith(("[", "{", '"', "'")):
         return _parse(text, f"the value {text[:100]!r}", "Close its brackets and quotes.")
     return text.strip()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -45,9 +45,6 @@ class Coding(BaseModel, frozen=True, extra="forbid", defer_build=True):
             return np.full(len(table), -1)
         parts = [table.categories(column, self.cuts.get(column)) for column in self.protected]
         return intersect(parts).match(self.groups[: self.n_groups])
-
-    def reading(self, inputs: list[str], score: ScoreScale | None) -> Self:
-        return self.model_copy(update={"inputs": tuple(inputs), "score": score})
 
 
 def label_type(declared: pa.DataType | None, classes: tuple[str, ...]) -> LabelType:

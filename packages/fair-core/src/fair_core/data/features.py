@@ -107,8 +107,9 @@ class Category(_Feature):
         return found if self.missing else found | self._gaps(codes == -1)
 
     def write(self, table: Table, out: np.ndarray) -> None:
-        rare, missing = self.width - 1 if self.rare else -1, len(self.values) if self.missing else -1
-        places = np.array([*range(len(self.values)), rare, missing])[self.codes(table)]
+        rare = self.width - 1 if self.rare else -1
+        missing = len(self.values) if self.missing else -1
+        places = np.array([*range(len(self.values)), rare, missing])[self.codes(table)]  # Codes -2 and -1.
         rows = np.flatnonzero(places >= 0)
         out[rows, places[rows]] = 1
 

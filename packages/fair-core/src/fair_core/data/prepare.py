@@ -72,7 +72,7 @@ def prepare(config: Config, *, test: bool = True) -> Prepared:
             raise FairError(f"None of the columns {listing(rows.inputs)} can be an input. Add one that can.")
         if not (data.inputs or scale):
             refuse_label_copy(table, inputs, labels, train)
-        coding = coding.reading(inputs, scale)
+        coding = coding.model_copy(update={"inputs": tuple(inputs), "score": scale})
         vectors = None if backbone.is_tuned() else encode(coding, backbone, table, compute)
         if vectors is not None and not config.dataset:
             note_copied_rows(vectors, labels, rows.splits)

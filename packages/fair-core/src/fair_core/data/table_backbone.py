@@ -60,7 +60,8 @@ class TableBackbone(Backbone):
         vectors = np.zeros((len(table), sum(feature.width for feature in self.features)), np.float32)
         start = 0
         for feature in self.features:
-            feature.write(table, vectors[:, start : (start := start + feature.width)])
+            feature.write(table, vectors[:, start : start + feature.width])
+            start += feature.width
         return vectors
 
     def state(self) -> State:
@@ -73,8 +74,9 @@ class TableBackbone(Backbone):
         """Of what the cells mean, so that the format of the file plays no part."""
         digest = hashlib.sha256()
         for feature in self.features:
-            for block in feature.content(table) if feature.name in columns else ():
-                digest.update(block)
+            if feature.name in columns:
+                for block in feature.content(table):
+                    digest.update(block)
         return digest.hexdigest()
 
     def tally(self, table: Table) -> dict[str, int]:

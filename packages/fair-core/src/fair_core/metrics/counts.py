@@ -85,11 +85,11 @@ class Counts:
         shape = cls.shape(n_classes, n_groups)
         known = np.where(groups < 0, np.int32(n_groups), groups)
         cell = np.ravel_multi_index((known, labels, predictions), shape)  # Refuses a class out of range.
-        table = np.bincount(cell, weights, np.prod(shape)).reshape(shape)
+        table = np.bincount(cell, weights, minlength=np.prod(shape)).reshape(shape)
         if weights is None:
             return cls(table, **settings)
         counted = cell if weights.all() else cell[weights > 0]
-        return cls(table, sizes=np.bincount(counted, None, table.size).reshape(shape), **settings)
+        return cls(table, sizes=np.bincount(counted, minlength=table.size).reshape(shape), **settings)
 
     @staticmethod
     def shape(n_classes: int, n_groups: int) -> tuple[int, int, int]:

@@ -24,11 +24,14 @@ class Outcome:
     hidden: Callable[[], np.ndarray] | None = None  # Computes the last hidden layer, (rows, width).
 
     def take(self, rows: np.ndarray) -> Self:
-        scores, weights = (None if part is None else part[rows] for part in (self.scores, self.weights))
         hidden = self.hidden
-        taken = None if hidden is None else lambda: hidden()[rows]
         return type(self)(
-            self.labels[rows], self.predictions[rows], self.groups[rows], scores, weights, taken
+            labels=self.labels[rows],
+            predictions=self.predictions[rows],
+            groups=self.groups[rows],
+            scores=None if self.scores is None else self.scores[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            hidden=None if hidden is None else lambda: hidden()[rows],
         )
 
 
@@ -40,9 +43,10 @@ def roc_auc(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | N
     is_positive = np.asarray(is_positive, bool)
     if np.isnan(scores).any():
         return math.nan
-    (positives, mass), (negatives, other) = (_sorted(scores, weights, s) for s in (is_positive, ~is_positive))
-    below = np.zeros(len(other) + 1)  # The weight of the negatives under each place among them.
-    np.cumsum(other, out=below[1:])
+    positives, mass = _sorted(scores, weights, is_positive)
+    negatives, negative_mass = _sorted(scores, weights, ~is_positive)
+    below = np.zeros(len(negatives) + 1)  # The weight of the negatives under each place among them.
+    np.cumsum(negative_mass, out=below[1:])
     wins = (mass * below[negatives.searchsorted(positives, "left")]).sum()
     wins_and_ties = (mass * below[negatives.searchsorted(positives, "right")]).sum()
     return float(ratio((wins + wins_and_ties) / 2, mass.sum() * below[-1]))

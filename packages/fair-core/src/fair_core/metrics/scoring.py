@@ -19,9 +19,20 @@ from fair_core.registry import load_plugin
 LOPSIDED = 0.85  # Where one class holds more of the rows, performance defaults to balanced accuracy.
 
 REPORTED = (
-    *("accuracy", "balanced_accuracy", "macro_f1", "roc_auc"),
-    *("tpr_gap", "fpr_gap", "positive_rate_gap", "ppv_gap", "npv_gap"),
-    *("tpr_difference", "fpr_difference", "positive_rate_difference", "worst_group", "max_violation"),
+    "accuracy",
+    "balanced_accuracy",
+    "macro_f1",
+    "roc_auc",
+    "tpr_gap",
+    "fpr_gap",
+    "positive_rate_gap",
+    "ppv_gap",
+    "npv_gap",
+    "tpr_difference",
+    "fpr_difference",
+    "positive_rate_difference",
+    "worst_group",
+    "max_violation",
 )
 
 
@@ -65,8 +76,9 @@ class Scorer:
         return Counts(table, self.positive, self.settings.min_cell, self.settings.gap_form, sizes)
 
     def count(self, outcome: Outcome, n_classes: int, n_groups: int) -> Counts:
-        o = outcome
-        plain = Counts.of(o.labels, o.predictions, o.groups, n_classes, n_groups, o.weights)
+        plain = Counts.of(
+            outcome.labels, outcome.predictions, outcome.groups, n_classes, n_groups, weights=outcome.weights
+        )
         return self.counts(plain.table, plain.sizes)
 
     def score(self, counts: Counts, outcome: Outcome, *, full: bool = True) -> dict[str, float]:

@@ -53,13 +53,11 @@ def write_folder(folder: Path, record: Mapping[str, Any], files: Mapping[str, by
     refuse_existing(folder)
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     index = json.loads(json.dumps({**record, "format": FORMAT, "files": hashes}))
-    texts = {
-        "run.json": json.dumps(index | {"checksum": _checksum(index)}),
-        "config.yaml": to_yaml(index["config"]),
-    }
     with staged(folder) as path:
         path.mkdir()
-        for name, content in {**files, **{name: text.encode() for name, text in texts.items()}}.items():
+        (path / "run.json").write_bytes(json.dumps(index | {"checksum": _checksum(index)}).encode())
+        (path / "config.yaml").write_bytes(to_yaml(index["config"]).encode())
+        for name, content in files.items():
             (path / name).write_bytes(content)
 
 

@@ -68,13 +68,18 @@ class History:
         for split in _SPLITS:
             scored: list[Scored] = [getattr(record, split) for record in records]
             arrays[f"{split}.metrics"] = matrix([each.metrics for each in scored], metrics)
-            arrays[f"{split}.cells"] = np.frombuffer(b"".join(s.cells for s in scored), np.int32).reshape(
-                -1, 2
-            )
+            cells = np.frombuffer(b"".join(each.cells for each in scored), np.int32)
+            arrays[f"{split}.cells"] = cells.reshape(-1, 2)
             arrays[f"{split}.starts"] = np.cumsum([0, *(len(each.cells) // 8 for each in scored)])
-        stages, names = [record.stage for record in records], [record.name for record in records]
         return cls(
-            stages, names, selected, path, Counts.shape(len(classes), len(groups)), metrics, losses, arrays
+            stages=[record.stage for record in records],
+            names=[record.name for record in records],
+            selected=selected,
+            path=path,
+            shape=Counts.shape(len(classes), len(groups)),
+            metric_names=metrics,
+            loss_names=losses,
+            arrays=arrays,
         )
 
     def __len__(self) -> int:
@@ -104,11 +109,10 @@ class History:
         known = {name: values for name, values in stored.items() if not scorer.metrics[name].from_counts()}
         step, blocks = max(1, _BLOCK // int(np.prod(self.shape))), []
         for start in range(0, len(self), step):
-            counts = scorer.counts(self.counts(split, range(len(self))[start : start + step]))
-            blocks.append(
-                scorer.figures(counts, {n: v[start : start + step] for n, v in known.items()}, names)
-            )
-        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+            block = slice(start, start + step)
+            counts = scorer.counts(self.counts(split, range(len(self))[block]))
+            blocks.append(scorer.figures(counts, {n: values[block] for n, values in known.items()}, names))
+        return {name: np.concatenate([figures[name] for figures in blocks]) for name in blocks[0]}
 
     def pin(self, entry: int) -> dict[str, str]:
         """The `select.pin` with which this run's config trains and saves that entry's model."""

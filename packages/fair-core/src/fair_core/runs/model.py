@@ -17,7 +17,7 @@ from fair_core.data.coding import Coding
 from fair_core.data.prepare import encode
 from fair_core.metrics import MetricSettings
 from fair_core.nn import Activations, Compute, Network
-from fair_core.plugins import Backbone, Method, Plugin, State
+from fair_core.plugins import Backbone, Head, Method, Plugin, State
 from fair_core.runs.folder import Folder
 from fair_core.tables import Table
 from fair_core.training.decision import Decision, probabilities
@@ -39,12 +39,12 @@ class Model:
     @property
     def reads(self) -> list[str]:
         """The columns that prediction needs."""
-        coding = self.coding
-        extra = [
-            *(coding.protected if self.with_group else ()),
-            *([coding.score.column] if coding.score else ()),
-        ]
-        return list(dict.fromkeys([*coding.inputs, *extra]))
+        names = list(self.coding.inputs)
+        if self.with_group:
+            names += self.coding.protected
+        if self.coding.score:
+            names.append(self.coding.score.column)
+        return list(dict.fromkeys(names))
 
     @torch.no_grad()
     def predict(self, table: Table, tally: Counter[str]) -> dict[str, Any]:
@@ -92,14 +92,8 @@ class Model:
     @classmethod
     def read(cls, folder: Folder, plugins: tuple[Plugin, ...]) -> Self:
         """Rebuild each part through the registry, or from `plugins` if it was never packaged."""
-        settings, resolver = folder.record["config"], Resolver(plugins)
-        backbone = resolver.chosen("backbone", "backbone", settings["backbone"], "")
-        head, methods = resolver.chosen("head", "head", settings["head"], ""), resolver.methods(settings)
-        cure = " If it came as an object, pass that in fair_core.load(folder, plugins=[...])."
-        resolver.faults = [
-            f"{fault}{cure}" for fault in resolver.faults if not fault.startswith("Unknown key")
-        ]
-        resolver.raise_faults()
+        settings = folder.record["config"]
+        backbone, head, methods = _parts(settings, plugins)
         with folder.reading("model.safetensors"):
             description = json.loads(folder.read("model.json"))
             coding, width = Coding.model_validate(description["coding"]), description["width"]
@@ -114,8 +108,24 @@ class Model:
             network, _ = build_network(head, [method for method in methods if method.changes_head], task, 0)
             network.load_state_dict(states["head"].tensors)
             named = {method.name: method for method in methods}
-            steps = [
-                (named[name], states[f"step{number}"]) for number, name in enumerate(description["steps"])
-            ]
-            decision, network = Decision.model_validate(description["decision"]), network.to(compute.device)
-            return cls(coding, backbone, width, network, steps, decision, description["with_group"], compute)
+            return cls(
+                coding=coding,
+                backbone=backbone,
+                width=width,
+                network=network.to(compute.device),
+                steps=[(named[name], states[f"step{n}"]) for n, name in enumerate(description["steps"])],
+                decision=Decision.model_validate(description["decision"]),
+                with_group=description["with_group"],
+                compute=compute,
+            )
+
+
+def _parts(settings: dict[str, Any], plugins: tuple[Plugin, ...]) -> tuple[Backbone, Head, Sequence[Method]]:
+    resolver = Resolver(plugins)
+    backbone = resolver.chosen("backbone", "backbone", settings["backbone"], "")
+    head, methods = resolver.chosen("head", "head", settings["head"], ""), resolver.methods(settings)
+    cure = " If it came as an object, pass that in fair_core.load(folder, plugins=[...])."
+    # The section of a method that cannot be found is an unknown key too, which would say the same again.
+    resolver.faults = [f"{fault}{cure}" for fault in resolver.faults if not fault.startswith("Unknown key")]
+    resolver.raise_faults()
+    return backbone, head, methods

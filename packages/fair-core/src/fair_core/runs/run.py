@@ -7,7 +7,7 @@ import io
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from fair_core.errors import FairError
 from fair_core.messages import collect_notes, note, notebook_html, progress
 from fair_core.metrics import Counts, MetricSettings, group_rates
 from fair_core.plugins import Plugin
@@ -70,24 +69,24 @@ class Run:
     def test_counts(self) -> dict[str, tuple[Counts, tuple[str, ...]]]:
         """For each protected column, and for their intersection, the test counts and the groups' names."""
         scores, settings = self.test_scores, MetricSettings(**self.config["metrics"])
-        labels, predictions = (
-            pd.Index(self.classes).get_indexer(pd.Index(scores[name])) for name in ("label", "prediction")
-        )
-        groups = {name: pd.Categorical(scores[f"group:{name}"]) for name in self.protected}
-        columns = {
-            name: Categories(g.codes.astype(np.int32), tuple(g.categories)) for name, g in groups.items()
-        }
+        labels = pd.Index(self.classes).get_indexer(pd.Index(scores["label"]))
+        predictions = pd.Index(self.classes).get_indexer(pd.Index(scores["prediction"]))
+        columns = {}
+        for name in self.protected:
+            groups = pd.Categorical(scores[f"group:{name}"])
+            columns[name] = Categories(groups.codes.astype(np.int32), tuple(groups.categories))
         if len(columns) > 1:
             columns[" × ".join(columns)] = intersect(list(columns.values()))
-        positive = None if self.positive is None else self.classes.index(self.positive)
-        rules = {"positive": positive, "min_cell": settings.min_cell, "gap_form": settings.gap_form}
-        return {
-            name: (
-                Counts.of(labels, predictions, g.codes, len(self.classes), len(g.names), None, **rules),
-                g.names,
-            )
-            for name, g in columns.items()
-        }
+        count = partial(
+            Counts.of,
+            labels,
+            predictions,
+            n_classes=len(self.classes),
+            positive=None if self.positive is None else self.classes.index(self.positive),
+            min_cell=settings.min_cell,
+            gap_form=settings.gap_form,
+        )
+        return {name: (count(g.codes, n_groups=len(g.names)), g.names) for name, g in columns.items()}
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -109,8 +108,6 @@ class Run:
         if self.model.coding.label_type != "text":
             frame["prediction"] = self.model.coding.class_values()[frame["prediction"].cat.codes]
         if isinstance(data, pd.DataFrame):
-            if len(data) != len(frame):
-                raise FairError("Some rows of the data are wholly empty. Drop them: data.dropna(how='all').")
             frame.index = data.index
         return frame
 
@@ -125,16 +122,13 @@ class Run:
 
     def save(self, folder: str | os.PathLike) -> Path:
         """Write the run to `folder`, which must be new or empty."""
-        history = safetensors.numpy.save(
-            {name: np.ascontiguousarray(a) for name, a in self.history.arrays.items()}
-        )
+        arrays = {name: np.ascontiguousarray(array) for name, array in self.history.arrays.items()}
         files = {
-            "history.safetensors": history,
+            "history.safetensors": safetensors.numpy.save(arrays),
             "test_scores.parquet": self.test_scores.to_parquet(index=False),
+            **self.model.files(),
         }
-        write_folder(
-            Path(folder), self.record | {"history": self.history.index()}, files | self.model.files()
-        )
+        write_folder(Path(folder), self.record | {"history": self.history.index()}, files)
         self.folder = Path(folder)
         return self.folder
 

@@ -186,8 +186,15 @@ def composition(backbone: str | Backbone, inputs: Source | None = None) -> None:
 
 
 BACKBONE_CHECKS = (
-    *(declarations, vectors, rows_alone, train_rows_only, same_seed),
-    *(state, tuning, save_and_load, composition),
+    declarations,
+    vectors,
+    rows_alone,
+    train_rows_only,
+    same_seed,
+    state,
+    tuning,
+    save_and_load,
+    composition,
 )
 
 

@@ -45,8 +45,8 @@ def _table(rows: int = 900, classes: int = 3, regroup: Regroup | None = None) ->
 
 def _config(methods: Sequence[str | Method], table: Table, settings: Settings) -> Config:
     base = SMALL | {"train.batch_size": 64}
-    arguments = {"data": table, "label": "y", "protected": "g", "methods": methods}
-    return Config.resolve(gather_settings(base, settings, **arguments))
+    gathered = gather_settings(base, set=settings, data=table, label="y", protected="g", methods=methods)
+    return Config.resolve(gathered)
 
 
 def _run(methods: Sequence[str | Method], table: Table, settings: Settings, last: bool = False) -> Run:
@@ -176,8 +176,17 @@ def composition(method: str | Method, set: Settings = None) -> None:
 
 
 METHOD_CHECKS = (
-    *(declarations, default_acts, strength_zero, same_seed, two_classes, empty_cells),
-    *(one_group_batches, unknown_groups, bf16, save_and_load, composition),
+    declarations,
+    default_acts,
+    strength_zero,
+    same_seed,
+    two_classes,
+    empty_cells,
+    one_group_batches,
+    unknown_groups,
+    bf16,
+    save_and_load,
+    composition,
 )
 
 

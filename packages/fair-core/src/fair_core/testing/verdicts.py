@@ -74,6 +74,5 @@ def run_all(checks: Sequence[Callable[..., None]], skip: Collection[str], *argum
             errors[check.__name__] = error
     if errors:
         lines = "".join(f"\n- {name}: {type(error).__name__}: {error}" for name, error in errors.items())
-        raise AssertionError(f"{arguments[0]!r} fails:{lines}") from ExceptionGroup(
-            "checks", [*errors.values()]
-        )
+        causes = ExceptionGroup("checks", list(errors.values()))
+        raise AssertionError(f"{arguments[0]!r} fails:{lines}") from causes
