@@ -60,7 +60,7 @@ def test_names_arrays_and_series_can_be_mixed(loans, tmp_path):
         (None, arrays | {"protected": [loans["sex"], loans["region"]]}),
         (loans, {"score": list(loans["score"]), "protected": ["sex", loans["region"], "SEX"]}),
         (loans.to_dict("list"), {"label": loans[["y"]]}),
-        (tmp_path / "loans.csv", {"score": arrays["score"][:, None].ravel()}),
+        (tmp_path / "loans.csv", {"score": arrays["score"][:, None]}),
     ]:
         same(audit(data, **NAMED | changes), expected)
 
@@ -119,6 +119,7 @@ def test_a_batch_in_which_nobody_is_selected_has_rates_of_zero():
         ({"protected": "age"}, "--cut age="),
         ({"cut": {"age": [40]}}, "no label, prediction or protected column"),
         ({"protected": "age", "cut": {"age": "old"}}, "rising numbers"),
+        ({"protected": "age", "cut": "age=40"}, "edges by column"),
         ({"score": "sex"}, "is not a number"),
         ({"score": np.zeros((600, 2))}, "that of the positive class"),
         ({"score": np.r_[np.zeros(599), np.inf]}, "row 600 .* infinite"),

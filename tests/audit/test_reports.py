@@ -139,7 +139,7 @@ def test_the_terminal_report_fits_and_cuts_no_figure(loans, width):
 def test_a_notebook_shows_the_report_without_restyling_itself(loans):
     result = audit(loans, prediction="p", protected="sex")
     html = result._repr_html_()
-    assert "<body" not in html
+    assert "<body" not in html and "mathjax_ignore" in html
     assert "Female is flagged" in html
     assert all(rule.startswith(".fair-audit") for rule in re.findall(r"^.*\{.*\}$", html, re.MULTILINE))
     assert repr(result).startswith("<Audit of 600 rows. By sex, ")

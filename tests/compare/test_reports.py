@@ -84,6 +84,7 @@ def test_names_stay_text(tmp_path, capsys, monkeypatch):
     shown = capsys.readouterr().out
     markdown = MarkdownIt("commonmark").enable("table").render((tmp_path / "t.md").read_text())
     notebook = comparison._repr_html_()
+    assert "mathjax_ignore" in notebook
     legend = [
         text.get_text().replace("\n", "").replace(" ", "") for text in comparison.plot().legends[0].texts
     ]

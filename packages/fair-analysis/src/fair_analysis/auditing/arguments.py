@@ -72,8 +72,8 @@ def _columns(data: Source | None, entries: Sequence[tuple[str, Any]]) -> list[Co
     for place, (key, given) in enumerate(entries):
         if place not in names:
             keys[place] = _unused(key, values)
-            is_one_column = isinstance(given, pd.DataFrame) and given.shape[1] == 1
-            values[keys[place]] = given.iloc[:, 0] if is_one_column else given
+            is_one_column = isinstance(given, pd.DataFrame | np.ndarray) and given.shape[1:] == (1,)
+            values[keys[place]] = given.squeeze(axis=1) if is_one_column else given
     if keys:
         loose = read_table(values)
         columns |= {place: Column(loose, loose.find(key)) for place, key in keys.items()}
@@ -91,6 +91,8 @@ def _unused(key: str, taken: Iterable[str]) -> str:
 def _with_cuts(
     roles: dict[str, Column], groups: list[Column], cut: Mapping[str, Sequence[float]]
 ) -> tuple[dict[str, Column], list[Column]]:
+    if not isinstance(cut, Mapping):
+        raise FairError(f"Cannot cut by {repr(cut)[:80]}. Give edges by column, such as {{'age': [25, 40]}}.")
     binnable = [*groups, *(roles[role] for role in ("label", "prediction") if role in roles)]
     edges: dict[str, Sequence[float]] = {}
     for name, given in cut.items():
