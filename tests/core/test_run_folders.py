@@ -36,6 +36,13 @@ def test_a_loaded_run_equals_the_saved_one_and_can_be_saved_again(run, people, t
     assert sorted(path.name for path in loaded.folder.iterdir()) == sorted([*FILES, "config.yaml"])
 
 
+def test_a_loaded_run_outlasts_a_change_of_working_folder(run, people, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    loaded = fair_core.load(run.save("run"))
+    monkeypatch.chdir(tmp_path.parent)
+    pd.testing.assert_frame_equal(loaded.predict(people), run.predict(people))
+
+
 def test_a_run_holds_no_input_rows(people, quick, tmp_path):
     people["name"] = [f"Person-{row}" for row in people.index]
     people["city"] = people.city.mask(people.index % 5 == 0, people.name)

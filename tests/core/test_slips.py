@@ -69,6 +69,22 @@ def test_predict_reports_numbers_and_gaps_unlike_trains(people, quick, caplog):
     assert "2 of 40 rows (5.0%) have no value of 'city'" in caplog.text
 
 
+def test_a_word_such_as_none_is_a_category_even_where_only_numbers_are_beside_it(people, quick):
+    people["children"] = np.resize(["none", "1", "2", "3+"], len(people))
+    run = quick(people, protected="children", inputs=["skill", "children"], methods="gate")
+    some = people[people.children != "3+"]
+    pd.testing.assert_frame_equal(run.predict(some), run.predict(people).loc[some.index], atol=1e-6)
+    train, test = halves(people)
+    scores = quick(train, test=test[test.children != "3+"], protected="children").test_scores
+    assert (scores["group:children"] == "none").sum() == 50
+
+
+def test_each_part_of_an_intersection_is_matched_as_a_single_column_is(people, quick):
+    people["senior"] = people.age > 40
+    run = quick(people, protected=["senior", "sex"], methods="gate")
+    pd.testing.assert_frame_equal(run.predict(people.astype({"senior": int})), run.predict(people))
+
+
 def test_test_rows_that_copy_train_rows_are_reported_but_coincidences_are_not(people, prepared):
     train, test = halves(people)
     copied = prepared(train, dev=test[:100], test=pd.concat([test[100:], train[:50]]))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fair_core import FairError, collect_notes
-from fair_core.tables import intersect, parse_cuts, positive_class, read_table, refuse_measurement
+from fair_core.tables import concat, intersect, parse_cuts, positive_class, read_table, refuse_measurement
 
 
 def categories(cells, cut=None):
@@ -122,3 +122,8 @@ def test_cuts_parse():
 def test_bad_cuts_are_refused(texts):
     with pytest.raises(FairError, match="--cut"):
         parse_cuts(texts)
+
+
+def test_a_marker_beside_truth_values_is_missing_in_whichever_file_it_stands():
+    table = concat([read_table({"a": ["yes", "no"]}), read_table({"a": ["1", "NA", "0"]})])
+    assert table.categories("a").codes.tolist() == [1, 0, 1, -1, 0]

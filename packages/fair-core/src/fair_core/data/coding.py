@@ -43,7 +43,11 @@ class Coding(BaseModel, frozen=True, extra="forbid", defer_build=True):
         """Each row's group as the model knows it: -1 if it is missing, -2 if no train row had it."""
         if not self.protected:
             return np.full(len(table), -1)
-        parts = [table.categories(column, self.cuts.get(column)) for column in self.protected]
+        parts = []
+        for position, column in enumerate(self.protected):
+            pieces = (group.split(" × ") for group in self.groups)
+            known = list(dict.fromkeys(own[position] for own in pieces if len(own) == len(self.protected)))
+            parts.append(table.categories(column, self.cuts.get(column), known).spelled_as(known))
         return intersect(parts).match(self.groups[: self.n_groups])
 
 

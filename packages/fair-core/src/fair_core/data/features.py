@@ -99,7 +99,7 @@ class Category(_Feature):
         yield column.codes.astype("<i4")
 
     def codes(self, table: Table) -> np.ndarray:
-        return table.categories(self.name).match(self.values)
+        return table.categories(self.name, known=self.values).match(self.values)
 
     def tally(self, table: Table) -> dict[str, int]:
         codes, often = self.codes(table), "seldom or never" if self.rare else "never"

@@ -66,6 +66,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._absolute = path.absolute()  # The working folder may change before a file is read.
         if not os.path.isfile(path / "run.json"):  # noqa: PTH113 - Path's own raises for long names.
             cure = "Give the folder that `fair run` wrote."
             if os.path.isdir(path / "trials"):  # noqa: PTH112
@@ -83,7 +84,7 @@ class Folder:
 
     def read(self, name: str) -> bytes:
         with self.reading(name):
-            content = (self.path / name).read_bytes()
+            content = (self._absolute / name).read_bytes()
             if hashlib.sha256(content).hexdigest() != self.record["files"][name]:
                 raise ValueError("it has changed since it was saved")
         return content

@@ -43,6 +43,13 @@ class Categories:
         """Each row's position in `names`: -1 if it is missing, -2 if it is not among them."""
         return recode(self.codes, _places(self.names, names)).astype(np.int64)
 
+    def spelled_as(self, known: Sequence[str]) -> "Categories":
+        """The same rows, with each name that matches one of `known` replaced by it."""
+        places = _places(self.names, known)
+        spelled = [name if at < 0 else known[at] for name, at in zip(self.names, places, strict=True)]
+        lookup, names = pd.factorize(np.array(spelled, object))
+        return Categories(recode(self.codes, lookup), tuple(names))
+
     def index(self, value: object) -> int:
         """The code of `value`, however it is spelled."""
         return _position(self.names, value, "The values")

@@ -1,6 +1,7 @@
 """One file's column as numbers, categories or paths. Each distinct value is read once."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Literal
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fair_core.errors import FairError
-from fair_core.tables.columns import column_of, count, distinct, is_numeric, is_scalar, is_text
+from fair_core.tables.columns import column_of, count, distinct, is_numeric, is_scalar, is_text, text_array
 from fair_core.tables.part import Part
 from fair_core.tables.spelling import Spellings, matches
 
@@ -83,16 +84,27 @@ def number_markers(part: Part, name: str) -> Counter[str]:
     return markers
 
 
-def meanings(part: Part, name: str, values: pa.Array) -> list[str | None]:
+def markers_are_missing(parts: Sequence[Part], name: str, known: Sequence[str]) -> bool:
+    """Whether `none` and its kin are missing: among numbers or truth values, if no file has other words.
+
+    The names that are `known` from training count too, so a few rows read as they do among all the others.
+    """
+    heads = [part.origin.spellings(part.find(name)) for part in parts]
+    if any((head.word & ~head.no_number).any() for head in heads):
+        return False
+    if known and Spellings.of(text_array(known)).word.any():
+        return False
+    return any(head.are_numbers() or head.are_truths() for head in heads)
+
+
+def meanings(part: Part, name: str, values: pa.Array, markers_missing: bool) -> list[str | None]:
     """Each value as a category: None if it is missing, and a number in plain notation."""
-    name = part.find(name)
-    cells, head = Spellings.of(values), part.origin.spellings(name)
-    texts, numeric = cells.texts, head.are_numbers()
-    if numeric:
+    name, cells = part.find(name), Spellings.of(values)
+    texts = cells.texts
+    if part.origin.spellings(name).are_numbers():
         plain = cells.plain(partial(part.origin.decimal_mark, name))
         texts = pc.if_else(cells.codes, texts, pc.coalesce(plain, texts))
-    missing = cells.no_number if numeric or head.are_truths() else cells.missing
-    return pc.if_else(missing, None, texts).to_pylist()
+    return pc.if_else(cells.no_number if markers_missing else cells.missing, None, texts).to_pylist()
 
 
 def paths(part: Part, name: str) -> np.ndarray:

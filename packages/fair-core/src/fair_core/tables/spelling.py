@@ -104,6 +104,11 @@ class Spellings:
     def number(self) -> np.ndarray:
         return self.point | self.comma
 
+    @property
+    def word(self) -> np.ndarray:
+        """Which texts are neither missing, numbers nor truth values. `none` and its kin are words."""
+        return ~(self.missing | self.number | _among(self.texts, ["true", "false", "yes", "no", "y", "n"]))
+
     def are_numbers(self) -> bool:
         return bool(self.number.any() and (self.number | self.no_number).all())
 

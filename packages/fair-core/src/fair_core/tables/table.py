@@ -127,8 +127,13 @@ class Table:
         """The column as paths, each relative to the folder of its row's file."""
         return self._ordered([cells.paths(part, name) for part in self._parts]).tolist()
 
-    def categories(self, name: str, cut: Sequence[float] | None = None) -> Categories:
-        """The column as categories, or as the bins between the edges `cut`."""
+    def categories(
+        self, name: str, cut: Sequence[float] | None = None, known: Sequence[str] = ()
+    ) -> Categories:
+        """The column as categories, or as the bins between the edges `cut`.
+
+        `known` are the names that training found in it, which tell whether a cell such as `none` is one.
+        """
         if cut is not None:
             markers = sum((cells.number_markers(part, name) for part in self._parts), Counter[str]())
             # A float32 0.7 lies just under the float64 edge 0.7.
@@ -136,9 +141,9 @@ class Table:
             numbers = self.numbers(name).astype(np.float32 if single else np.float64, copy=False)
             return replace(bins(numbers, cut), markers=tuple(sorted(markers.items())))
         pieces = [cells.spelled(part, name) for part in self._parts]
-        meanings = []
+        meanings, markers_missing = [], cells.markers_are_missing(self._parts, name, known)
         for part, (_, values) in zip(self._parts, pieces, strict=True):
-            meanings += cells.meanings(part, name, values)
+            meanings += cells.meanings(part, name, values, markers_missing)
         codes, values = self._laid(pieces)
         return group_spellings(codes, values.to_pylist(), in_one_pair(meanings, len(self._parts) > 1))
 
