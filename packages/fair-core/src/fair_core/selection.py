@@ -18,6 +18,11 @@ class Floors(BaseOptions):
     min_performance: float | None = Field(None, ge=0, le=1, description="The lowest dev performance allowed.")
     min_fairness: float | None = Field(None, ge=0, le=1, description="The lowest dev fairness allowed.")
 
+    def met_by(self, metrics: Metrics) -> bool:
+        floors = {"performance": self.min_performance, "fairness": self.min_fairness}
+        # The margin keeps 1 - 0.07 from missing a floor of 0.93.
+        return all(floor is None or metrics[name] >= floor - 1e-12 for name, floor in floors.items())
+
 
 def _defined(value: float) -> float:
     """An undefined figure ranks below every other, so that it never reads as fair."""
@@ -30,12 +35,11 @@ class _Floored(Selector):
 
     @hookimpl
     def select(self, candidates: Sequence[Metrics]) -> int | None:
-        floors = {"performance": self.options.min_performance, "fairness": self.options.min_fairness}
-        allowed = range(len(candidates))
-        for name, floor in floors.items():
-            if floor is not None:  # The margin keeps 1 - 0.07 from missing a floor of 0.93.
-                allowed = [i for i in allowed if candidates[i][name] >= floor - 1e-12]  # type: ignore[assignment]
-        return max(allowed, key=lambda i: tuple(map(_defined, self.merit(candidates[i]))), default=None)
+        def rank(position: int) -> list[float]:
+            return [_defined(figure) for figure in self.merit(candidates[position])]
+
+        allowed = [position for position, metrics in enumerate(candidates) if self.options.met_by(metrics)]
+        return max(allowed, key=rank, default=None)
 
 
 class Dto(_Floored):
@@ -72,15 +76,16 @@ def eligible(balanced_accuracy: Any, reference: Any, chance: Any, share: float =
     A model that gives everyone one class is perfectly fair, and would otherwise win on imbalanced data.
     A reference that is undefined, or no better than chance, excludes nothing.
     """
-    gain = np.asarray(reference) - chance
-    return (np.asarray(balanced_accuracy) - chance >= share * gain - 1e-12) | ~(share * gain > 0)
+    needed = share * (np.asarray(reference) - chance)
+    return (np.asarray(balanced_accuracy) - chance >= needed - 1e-12) | ~(needed > 0)
 
 
 def learned_nothing(counts: Counts) -> bool:
     """Whether balanced accuracy is within two standard errors of what guessing in the same shares gives."""
     tp, fp, fn, _ = counts.overall
     occurs = tp + fn > 0
-    rows, guessed = (tp + fn)[occurs], ((tp + fp) / (tp + fn).sum())[occurs]
+    rows = (tp + fn)[occurs]
+    guessed = (tp + fp)[occurs] / rows.sum()
     error = np.sqrt((guessed * (1 - guessed) / rows).sum()) / occurs.sum()
     return bool((tp[occurs] / rows).mean() - chance(counts) <= 2 * error + 1e-12)
 

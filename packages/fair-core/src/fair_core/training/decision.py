@@ -22,7 +22,9 @@ class Decision(BaseModel, frozen=True, extra="forbid", defer_build=True):
     def __call__(self, logits: Tensor) -> Tensor:
         if self.cut is not None:
             return torch.where(_log_odds(logits, self.positive) >= self.cut, self.positive, 1 - self.positive)
-        return (logits + logits.new_tensor(self.offsets) if self.offsets else logits).max(1).indices
+        if self.offsets:
+            logits = logits + logits.new_tensor(self.offsets)
+        return logits.max(1).indices
 
     def shifts(self, logits: Tensor) -> Tensor:
         """The rule as a number to add to each class's logit."""
@@ -54,11 +56,19 @@ def fit_decision(
         cut = coding.score.log_odds(np.array([value]))[0] if coding.score else math.log(value / (1 - value))
         return Decision(cut=cut, positive=positive)
     odds = _log_odds(logits, positive).cpu().numpy()
-    if kind == "tpr":  # The highest cut that reaches the recall.
-        reached = np.sort(odds[labels == positive])[::-1]
-        lowest = reached[max(math.ceil(value * len(reached) - 1e-9), 1) - 1]
-    else:  # Tied rows go together, so the nearest rate that a cut can give.
-        levels, counts = np.unique(odds, return_counts=True)
-        lowest = levels[np.abs(counts[::-1].cumsum()[::-1] - value * len(odds)).argmin()]
+    lowest = _reaching(odds[labels == positive], value) if kind == "tpr" else _nearest(odds, value)
     below = odds[odds < lowest]  # Halfway to the next row, so that rounding moves no row across.
     return Decision(cut=(lowest + below.max()) / 2 if len(below) else lowest - 1, positive=positive)
+
+
+def _reaching(odds: np.ndarray, share: float) -> float:
+    """The highest of `odds` from which at least that share of them is selected."""
+    needed = max(math.ceil(share * len(odds) - 1e-9), 1)
+    return float(np.sort(odds)[-needed])
+
+
+def _nearest(odds: np.ndarray, share: float) -> float:
+    """The one of `odds` from which the nearest share to that is selected, as tied rows go together."""
+    levels, counts = np.unique(odds, return_counts=True)
+    selected = counts[::-1].cumsum()[::-1]
+    return float(levels[np.abs(selected - share * len(odds)).argmin()])

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fair_core.config.resolved import Config
+from fair_core.config.schema import UNCHANGED
 from fair_core.data.prepare import Prepared
 from fair_core.errors import FairError
 from fair_core.messages import collect_notes, note, progress, quiet
-from fair_core.metrics import Scorer
+from fair_core.metrics import MIN_CELL, RATES
 from fair_core.nn.compute import using_threads
 from fair_core.plugins import Recipe
 from fair_core.runs.folder import versions
@@ -19,7 +20,7 @@ from fair_core.runs.model import Model
 from fair_core.runs.run import Run
 from fair_core.selection import Chooser, learned_nothing
 from fair_core.tables import Categories
-from fair_core.training.judge import Judge, recall
+from fair_core.training.judge import Judge
 from fair_core.training.plan import Plan
 from fair_core.training.stages import Stages
 from fair_core.training.train import Trained, train
@@ -30,7 +31,7 @@ def fit(prepared: Prepared, config: Config, start_from: Trained | None = None) -
     if config.methods and isinstance(config.methods[0], Recipe):
         run = _search(prepared, config, config.methods[0])
     else:
-        run = _fit(prepared, config, start_from)
+        run = _as_run(_post_process(prepared, config, start_from))
     if Chooser(config.selector).choose([run.dev]) is None and not config.select.pin:
         floors = ", ".join(f"{name}={value}" for name, value in config.selector.options if value is not None)
         raise FairError(
@@ -41,55 +42,16 @@ def fit(prepared: Prepared, config: Config, start_from: Trained | None = None) -
     return run
 
 
-def _fit(prepared: Prepared, config: Config, start_from: Trained | None) -> Run:
+def _post_process(prepared: Prepared, config: Config, start_from: Trained | None) -> Stages:
     if start_from and start_from.settings != config.training().to_dict():
         raise ValueError("start_from was trained under another config.")
     with collect_notes() as notes, using_threads(config.train.threads):
         trained = start_from or train(prepared, config)
         stages = Stages(Plan(prepared, config), trained)
         stages.run()
-        plan, coding = stages.plan, prepared.coding
-        history = History.of(stages.records, stages.chosen, stages.path, coding.classes, coding.groups)
-        _note_chance(history, stages.judge.scorer)
-    decision = stages.judge.decision(stages.current.dev, stages.current.class_shares)
-    parts = (trained.backbone, trained.width, stages.network, stages.steps, decision)
-    model = Model(coding, *parts, plan.with_group, plan.compute)
-    scores = {
-        "row": prepared.positions[plan.test],
-        "label": _named(Categories(prepared.labels, coding.classes), plan.test),
-        **model.columns(stages.current.test.logits),
-        **{f"group:{name}": _named(column, plan.test) for name, column in prepared.attributes.items()},
-    }
-    plugins = (config.backbone, config.head, config.selector, *config.methods)
-    record = {
-        "config": plan.config.to_dict(),
-        "implied": sorted({name for method in config.methods for name in method.implies}),
-        "classes": list(coding.classes),
-        "positive": None if coding.positive is None else coding.classes[coding.positive],
-        "protected": list(coding.protected),
-        "groups": list(coding.groups),
-        "inputs": list(coding.inputs),
-        "with_group": model.with_group or any(name in coding.inputs for name in coding.protected),
-        "rows": {split: len(getattr(plan, split)) for split in ("train", "dev", "test")},
-        "data_hash": prepared.data_hash,
-        "inputs_hash": prepared.inputs_hash,
-        "versions": versions(frozenset(type(plugin).__module__.partition(".")[0] for plugin in plugins)),
-        "notes": list(dict.fromkeys([*prepared.notes, *trained.notes, *notes])),
-    }
-    return Run(record, history, lambda: pd.DataFrame(scores), lambda: model)
-
-
-def _note_chance(history: History, scorer: Scorer) -> None:
-    """Test counts too: the best of many epochs often beats chance on dev by luck alone."""
-    for split in ("test", "dev"):
-        counts = scorer.counts(history.counts(split, [history.selected])[0])
-        if np.count_nonzero(counts.table.sum((0, 2))) > 1 and learned_nothing(counts):
-            note(f"The model has learned nothing: on {split} it is no better than chance, fair or not.")
-            return
-
-
-def _named(column: Categories, rows: np.ndarray) -> Any:
-    return pd.Categorical.from_codes(column.codes[rows], pd.Index(column.names))
+        _note_few_rows(stages.judge)
+    stages.notes = [*trained.notes, *notes]
+    return stages
 
 
 def _search(prepared: Prepared, config: Config, recipe: Recipe) -> Run:
@@ -97,20 +59,101 @@ def _search(prepared: Prepared, config: Config, recipe: Recipe) -> Run:
     plain = config.changed({"methods": []})
     configs = [plain.changed(changes) for changes in recipe.configs(prepared, plain)]
     trained: dict[str, Trained] = {}
-    runs = []
+    tried: list[Stages] = []
     with progress(f"Searching ({recipe.name})", len(configs)) as advance:
         for candidate in configs:
             key = json.dumps(candidate.training().to_dict())
             with quiet():
-                trained[key] = trained.get(key) or train(prepared, candidate)
-                runs.append(_fit(prepared, candidate, trained[key]))
+                tried.append(_post_process(prepared, candidate, trained.get(key)))
+            trained[key] = tried[-1].trained
             advance(status=candidate.title)
-    reference = max(recall(record) for each in trained.values() for record in each.records)
-    with quiet():
-        best = Judge(Plan(prepared, plain)).choose_among([run.dev for run in runs], reference)
-    for text in runs[best].notes:
+    reference = max(stages.reference for stages in tried)
+    best = tried[tried[0].judge.choose([stages.selected for stages in tried], reference)]
+    for text in best.notes:
         note(text)
-    chosen = configs[best]
-    note(f"Of {len(runs)} settings, {recipe.name} chose {chosen.title} with the head {chosen.head.name}.")
-    runs[best].record["recipe"] = {"name": recipe.name, "config": config.to_dict()}
-    return runs[best]
+    run = _as_run(best)
+    run.record["recipe"] = {"name": recipe.name, "config": config.to_dict()}
+    _note_choice(recipe, len(tried), run)
+    return run
+
+
+def _as_run(stages: Stages) -> Run:
+    plan, current = stages.plan, stages.current
+    prepared, config, coding = plan.prepared, plan.config, plan.coding
+    history = History.of(stages.records, stages.chosen, stages.path, coding.classes, coding.groups)
+    with collect_notes() as notes:
+        _note_chance(history, stages.judge)
+    model = Model(
+        coding=coding,
+        backbone=stages.trained.backbone,
+        width=stages.trained.width,
+        network=stages.network,
+        steps=stages.steps,
+        decision=stages.judge.decision(current.dev, current.class_shares),
+        with_group=plan.with_group,
+        compute=plan.compute,
+    )
+    scores = {
+        "row": prepared.positions[plan.test],
+        "label": _named(Categories(prepared.labels, coding.classes), plan.test),
+        **model.columns(current.test.logits),
+        **{f"group:{name}": _named(column, plan.test) for name, column in prepared.attributes.items()},
+    }
+    plugins = (config.backbone, config.head, config.selector, *config.methods)
+    record = {
+        "config": config.to_dict(),
+        "implied": sorted({name for method in config.methods for name in method.implies}),
+        "classes": list(coding.classes),
+        "positive": None if coding.positive is None else coding.classes[coding.positive],
+        "protected": list(coding.protected),
+        "groups": list(coding.groups),
+        "inputs": list(coding.inputs),
+        "with_group": model.with_group or any(name in coding.inputs for name in coding.protected),
+        "rows": {"train": len(plan.train), "dev": len(plan.dev), "test": len(plan.test)},
+        "data_hash": prepared.data_hash,
+        "inputs_hash": prepared.inputs_hash,
+        "versions": versions(frozenset(type(plugin).__module__.partition(".")[0] for plugin in plugins)),
+        "notes": list(dict.fromkeys([*prepared.notes, *stages.notes, *notes])),
+        "remarks": stages.remarks,
+    }
+    return Run(record, history, test_scores=lambda: pd.DataFrame(scores), model=lambda: model)
+
+
+def _named(column: Categories, rows: np.ndarray) -> Any:
+    return pd.Categorical.from_codes(column.codes[rows], pd.Index(column.names))
+
+
+def _note_few_rows(judge: Judge) -> None:
+    """A class always keeps its two largest cells in the gap, however small they are."""
+    plan, cells = judge.plan, judge.dev_cells
+    rate = next((rate for rate in RATES if judge.scorer.fairness.startswith(rate)), "tpr")
+    rows = cells.fraction(rate)[2][:-1]
+    fewest = rows[cells.compared(rate)].min(initial=MIN_CELL)
+    if fewest >= MIN_CELL:
+        return
+    text = (
+        f"The dev gap compares rates over as few as {fewest} of a group's rows, so choices by it are noisy."
+    )
+    if plan.prepared.vectors is not None and not (plan.config.train.folds or plan.coding.score):
+        text += " With --set train.folds=5 they rest on the train rows too."
+    note(text)
+
+
+def _note_chance(history: History, judge: Judge) -> None:
+    """Test counts too: the best of many epochs often beats chance on dev by luck alone."""
+    for split in ("test", "dev"):
+        counts = judge.scorer.counts(history.counts(split, [history.selected])[0])
+        if np.count_nonzero(counts.table.sum((0, 2))) > 1 and learned_nothing(counts):
+            note(f"The model has learned nothing: on {split} it is no better than chance, fair or not.")
+            return
+
+
+def _note_choice(recipe: Recipe, settings: int, run: Run) -> None:
+    """A method whose candidates all lost is in the config, but is no part of the model."""
+    idle = [name for name in run.config["methods"] if run.selected.get(name) == UNCHANGED]
+    used = [name for name in run.config["methods"] if name not in idle]
+    text = f"Of {settings} settings, {recipe.name} chose the head {run.config['head']['model']}"
+    text += f" with {'+'.join(used)}." if used else " alone."
+    if idle:
+        text += f" {'+'.join(idle)} brought no gain on dev, and is not applied."
+    note(text)

@@ -8,7 +8,7 @@ import numpy as np
 from fair_core.metrics import Counts, Outcome, Scorer
 from fair_core.nn import Activations
 from fair_core.runs.history import Record, Scored
-from fair_core.selection import Chooser, Dto, eligible
+from fair_core.selection import Chooser, Dto, chance, eligible
 from fair_core.training.decision import Decision, fit_decision, probabilities
 from fair_core.training.plan import Plan
 
@@ -33,7 +33,9 @@ class Judge:
         self.plan = plan
         self.scorer = Scorer(config.metrics, plan.coding.positive, config.metric_objects)
         self.chooser = Chooser(config.selector)
-        self._chance = 1 / len(np.unique(plan.prepared.labels[plan.dev]))
+        labels, groups = plan.prepared.labels[plan.dev], plan.prepared.groups[plan.dev]
+        # The dev table of a model that is never wrong, which holds the sizes of the classes and the cells.
+        self.dev_cells = self._count(Outcome(labels, labels, groups))
         asked = [self.scorer.performance, self.scorer.fairness, *config.metrics.extra]
         self._needs_scores = not all(self.scorer.metrics[name].from_counts() for name in asked)
 
@@ -43,37 +45,39 @@ class Judge:
 
     def score(
         self, activations: Activations, rows: np.ndarray, decision: Decision, full: bool = False
-    ) -> tuple[Counts, dict[str, float]]:
-        prepared, coding = self.plan.prepared, self.plan.coding
+    ) -> Scored:
+        def hidden() -> np.ndarray:
+            return activations.hidden.cpu().numpy()
+
         outcome = Outcome(
-            prepared.labels[rows],
+            self.plan.prepared.labels[rows],
             decision(activations.logits).cpu().numpy(),
-            prepared.groups[rows],
+            self.plan.prepared.groups[rows],
             probabilities(activations.logits) if full or self._needs_scores else None,
-            hidden=(lambda: activations.hidden.cpu().numpy())
-            if "hidden" in self.plan.config.head.offers
-            else None,
+            hidden=hidden if "hidden" in self.plan.config.head.offers else None,
         )
-        counts = self.scorer.count(outcome, len(coding.classes), len(coding.groups))
-        return counts, self.scorer.score(counts, outcome, full=full)
+        counts = self._count(outcome)
+        return Scored.of(counts, self.scorer.score(counts, outcome, full=full))
 
     def record(self, stage: str, name: str, made: Pass, log: dict[str, float], full: bool = False) -> Record:
         """Unless `full`, metrics that need more than counts are computed only if the run names them."""
         decision = self.decision(made.dev, made.class_shares)
-        dev = Scored.of(*self.score(made.dev, self.plan.dev, decision, full))
-        test = Scored.of(*self.score(made.test, self.plan.test, decision, full))
+        dev = self.score(made.dev, self.plan.dev, decision, full)
+        test = self.score(made.test, self.plan.test, decision, full)
         return Record(stage, name, dev, test, log)
 
     def choose(self, records: Sequence[Record], reference: float) -> int:
-        return self.choose_among([record.dev.metrics for record in records], reference)
-
-    def choose_among(self, candidates: Sequence[dict[str, float]], reference: float) -> int:
-        """The best dev metrics that the guard allows. While none meets the rule's floors, the best by DTO."""
-        recalls = np.array([metrics["balanced_accuracy"] for metrics in candidates])
-        allowed = eligible(recalls, reference, self._chance, self.plan.config.select.guard)
-        allowed |= ~allowed.any()
+        """The best on dev that the guard allows. While none meets the rule's floors, the best by DTO."""
+        recalls = np.array([recall(record) for record in records])
+        allowed = eligible(recalls, reference, chance(self.dev_cells), self.plan.config.select.guard)
+        if not allowed.any():
+            allowed[:] = True
+        candidates = [record.dev.metrics for record in records]
         chosen = self.chooser.choose(candidates, allowed)
-        return chosen if chosen is not None else Chooser(Dto()).choose(candidates, allowed) or 0
+        if chosen is None:
+            chosen = Chooser(Dto()).choose(candidates, allowed)
+        assert chosen is not None  # `Dto` has no floors.
+        return chosen
 
     def contenders(self, records: Sequence[Record], reference: float) -> set[int]:
         """Those of `records` that may yet win, as a later, better reference bars the less accurate ones."""
@@ -83,6 +87,10 @@ class Judge:
             found.add(best)
             left = [i for i in left if recall(records[i]) > recall(records[best])]
         return found
+
+    def _count(self, outcome: Outcome) -> Counts:
+        coding = self.plan.coding
+        return self.scorer.count(outcome, len(coding.classes), len(coding.groups))
 
 
 def recall(record: Record) -> float:

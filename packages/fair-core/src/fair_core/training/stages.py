@@ -11,10 +11,11 @@ from torch import Tensor
 from fair_core.config.schema import UNCHANGED
 from fair_core.errors import FairError, listing
 from fair_core.hookspecs import Hooks, call, hooks_of
-from fair_core.messages import note, progress
+from fair_core.messages import progress
 from fair_core.nn import Activations
 from fair_core.plugins import RANKS, Method, State
-from fair_core.training.arguments import Candidate, Fitted, Split
+from fair_core.runs.history import Record
+from fair_core.training.arguments import Candidate, Fitted, Split, Task
 from fair_core.training.judge import Judge, Pass, no_rows, recall
 from fair_core.training.plan import Plan, stream
 from fair_core.training.train import Trained
@@ -29,54 +30,69 @@ class Stages:
         self.records, self.chosen = list(trained.records), trained.chosen
         self.path = {"train": self.records[self.chosen].name}
         self.steps: list[tuple[Method, State]] = []
-        snapshot = trained.snapshot
-        dev, test = (
-            self._through(plan.dev, snapshot.dev_logits),
-            self._through(plan.test, snapshot.test_logits),
+        self.notes: list[str] = []  # Those that were made on the way to this model.
+        self.remarks: list[str] = []  # What the chosen candidates say of themselves.
+        self.reference = max(map(recall, trained.records))  # For the guard.
+        self.current = Pass(
+            dev=self._through(plan.dev, trained.snapshot.dev_logits),
+            test=self._through(plan.test, trained.snapshot.test_logits),
+            class_shares=trained.snapshot.class_shares.numpy(),
         )
-        self.current = Pass(dev, test, snapshot.class_shares.numpy())
+
+    @property
+    def selected(self) -> Record:
+        return self.records[self.chosen]
 
     @torch.no_grad()
     def run(self) -> None:
         methods = [method for method in self.plan.config.methods if "post_process" in hooks_of(method)]
         for method in sorted(copy.deepcopy(methods), key=lambda method: RANKS.index(method.rank)):
             self._stage(method)
-        final = self.records[self.chosen]
+        last = self.selected
         self.records[self.chosen] = self.judge.record(
-            final.stage, final.name, self.current, final.log, full=True
+            last.stage, last.name, self.current, last.log, full=True
         )
 
     def _stage(self, method: Method) -> None:
+        """Take up the pinned or the best of the method's candidates, unless the model so far is better."""
         pin = self.plan.config.select.pin.get(method.name)
         self.path[method.name] = UNCHANGED
         if pin == UNCHANGED:
             return
-        reference, first = max(map(recall, self.trained.records)), len(self.records)
+        first = len(self.records)
+        candidates = self._try(method, pin)
+        rivals = [self.chosen, *range(first, len(self.records))]
+        if pin:
+            best = rivals[-1]
+        else:
+            best = rivals[self.judge.choose([self.records[i] for i in rivals], self.reference)]
+        if best == self.chosen:
+            return
+        winner = candidates[self.records[best].name]
+        self.current, self.chosen = self._apply(method, winner), best
+        self.path[method.name] = winner.name
+        self.steps.append((method, winner.state))
+        if winner.note:
+            self.remarks.append(winner.note)
+
+    def _try(self, method: Method, pin: str | None) -> dict[str, Candidate]:
+        """The method's candidates by name, up to the pinned one. Each is scored into `records`."""
+        hook = Hooks([method])["post_process"][0]
         rng = stream(self.plan.config.seed, f"{method.name} post_process")
         candidates: dict[str, Candidate] = {}
         with progress(method.name, None) as advance:
-            for candidate in call(Hooks([method])["post_process"][0], fitted=self._fitted(), rng=rng) or ():
-                if candidate.name in candidates or candidate.name == UNCHANGED:
-                    raise FairError(
-                        f"{method.name} must give its candidate {candidate.name!r} a name of its own."
-                    )
-                candidates[candidate.name] = candidate
-                self.records.append(
-                    self.judge.record(method.name, candidate.name, self._apply(method, candidate), {})
-                )
-                advance(status=candidate.name)
-                if candidate.name == pin:
+            for candidate in call(hook, fitted=self._fitted(), rng=rng) or ():
+                name = candidate.name
+                if name in candidates or name == UNCHANGED:
+                    raise FairError(f"{method.name} must give its candidate {name!r} a name of its own.")
+                candidates[name] = candidate
+                self.records.append(self.judge.record(method.name, name, self._apply(method, candidate), {}))
+                advance(status=name)
+                if name == pin:
                     break
         if pin is not None and pin not in candidates:
             raise FairError(f"select.pin asks for {pin!r}, but {method.name} gave {listing(candidates, 5)}.")
-        rivals = [self.records[self.chosen], *self.records[first:]]
-        if best := len(rivals) - 1 if pin else self.judge.choose(rivals, reference):
-            winner = candidates[rivals[best].name]
-            self.current, self.chosen = self._apply(method, winner), first + best - 1
-            self.path[method.name] = winner.name
-            self.steps.append((method, winner.state))
-            if winner.note:
-                note(winner.note)
+        return candidates
 
     def _apply(self, method: Method, candidate: Candidate) -> Pass:
         dev = method.apply(candidate.state, self.current.dev)
@@ -92,32 +108,42 @@ class Stages:
 
     def _fitted(self) -> Fitted:
         plan, current, masses = self.plan, self.current, self.trained.snapshot.masses
-        task, train = plan.task(plan.train, self.trained.width), self._trained_on
+        seen = self._trained_on
         for method, state in self.steps:
-            train = method.apply(state, train)
-
-        def split(activations: Activations, rows: np.ndarray, groups: np.ndarray) -> Split:
-            labels = plan.tensor(plan.labels[rows])
-            ones = torch.ones(len(rows), device=labels.device)
-            return Split(
-                activations, labels, plan.tensor(groups), ones, lambda k: plan.tensor(plan.folds(rows, k))
-            )
+            seen = method.apply(state, seen)
+        train = self._split(seen, plan.train, self._task.groups)
+        if masses is not None:
+            train = replace(train, weights=masses.to(plan.compute.device))
 
         def score(logits: Tensor) -> dict[str, float]:
             dev = current.dev.replace(logits)
-            return self.judge.score(dev, plan.dev, self.judge.decision(dev, current.class_shares))[1]
+            return self.judge.score(dev, plan.dev, self.judge.decision(dev, current.class_shares)).metrics
 
         decision = self.judge.decision(current.dev, current.class_shares)
-        seen = split(train, plan.train, task.groups)
         return Fitted(
-            task,
-            seen if masses is None else replace(seen, weights=masses.to(plan.compute.device)),
-            split(current.dev, plan.dev, plan.groups[plan.dev]),
-            decision,
-            score,
-            decision.shifts(current.dev.logits),
-            plan.config.threshold is not None,
+            task=self._task,
+            train=train,
+            dev=self._split(current.dev, plan.dev, plan.groups[plan.dev]),
+            decide=decision,
+            score=score,
+            shifts=decision.shifts(current.dev.logits),
+            has_threshold=plan.config.threshold is not None,
         )
+
+    def _split(self, activations: Activations, rows: np.ndarray, groups: np.ndarray) -> Split:
+        plan = self.plan
+        return Split(
+            activations=activations,
+            labels=plan.tensor(plan.labels[rows]),
+            groups=plan.tensor(groups),
+            weights=torch.ones(len(rows), device=plan.compute.device),
+            folds=lambda k: plan.tensor(plan.folds(rows, k)),
+        )
+
+    @cached_property
+    def _task(self) -> Task:
+        """Kept, as with `train.infer_groups` it costs the fit of a probe."""
+        return self.plan.task(self.plan.train, self.trained.width)
 
     @cached_property
     def _trained_on(self) -> Activations:
@@ -138,8 +164,8 @@ class Stages:
         groups, at = self.plan.visible_groups(rows), self.plan.tensor(rows)
         return Activations(
             self.network,
-            lambda: self._vectors.index_select(0, at),
-            groups,
-            lambda: Activations.of(self.network, self._vectors, groups, at).hidden,
-            logits.to(self.plan.compute.device),
+            vectors=lambda: self._vectors.index_select(0, at),
+            groups=groups,
+            hidden=lambda: Activations.of(self.network, self._vectors, groups, at).hidden,
+            logits=logits.to(self.plan.compute.device),
         )
