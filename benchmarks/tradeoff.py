@@ -1,11 +1,12 @@
 """The best trade-offs that fair reaches on real data. Models are chosen on dev; figures are test points.
 
 Name parts to run only those: `tradeoff.py adult bios`. The parts are `adult`, `bios`, `labels` (few group
-labels) and `auto`, which runs a full sweep on five data sets; `auto:compas` runs it on one.
+labels) and `auto`, which runs a sweep on five data sets; `auto:compas` runs it on one.
 """
 
 import sys
 import time
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -36,12 +37,12 @@ class Bench:
         self.config = Config.resolve(gather_settings(**arguments))
         self.prepared, self.trained = prepare(self.config), {}
 
-    def test(self, head, methods=(), **changes):
-        changes = {key.replace("__", "."): value for key, value in changes.items()}
-        config = self.config.changed({"head": head, "methods": list(methods), **changes})
+    def fit(self, head, methods=(), changes=None):
+        config = self.config.changed({"head": head, "methods": list(methods), **(changes or {})})
         key = str(config.training().to_dict())
-        self.trained[key] = self.trained.get(key) or train(self.prepared, config)
-        return fit(self.prepared, config, self.trained[key]).test
+        if key not in self.trained:
+            self.trained[key] = train(self.prepared, config)
+        return fit(self.prepared, config, self.trained[key])
 
 
 def points(tests):
@@ -70,7 +71,7 @@ def repaired(title, head, benches, fairlib):
     for bench in benches:
         for seed in SEEDS:
             for name, (methods, folds) in models.items():
-                tests[name].append(bench.test(head, methods, seed=seed, train__folds=folds))
+                tests[name].append(bench.fit(head, methods, {"seed": seed, "train.folds": folds}).test)
     rows = [(name, *points(found)) for name, found in tests.items()]
     print_table([title, *FIGURES], [("fairlib's best", *fairlib), *rows])
 
@@ -95,24 +96,28 @@ def with_few_groups(number, share):
 
 def labels():
     """Each seed has a split of its own, as one split tests on only 50 male nurses."""
-    methods, found = ["bteo", "adv", "groupdro", "leace", "dfr", "thresholds", "arl"], []
-    for seed in SEEDS:
-        every, tenth = with_few_groups(seed, 1), with_few_groups(seed, 0.1)
-        cases = [(every, False), (tenth, False), (tenth, True)]
-        standard = every.test("mlp")["tpr_gap"]
-        gaps = [
-            [b.test("mlp", [m], train__infer_groups=infer)["tpr_gap"] for b, infer in cases] for m in methods
-        ]
-        found.append([[standard] * len(cases), *gaps])
-    standard, *gaps = 100 * np.mean(found, 0)
-    rows = [("Standard", f"{standard[0]:.1f}", "", "")]
-    for method, (full, *others) in zip(methods, gaps, strict=True):
-        closed = standard[0] - full
-        kept = (f"{gap:.1f}" + f" ({(standard[0] - gap) / closed:.0%})" * bool(closed > 2) for gap in others)
-        rows.append((f"`{method}`", f"{full:.1f}", *kept))
-    print_table(
-        ["TPR gap (share of the reduction kept)", "every group", "a tenth", "a tenth, rest inferred"], rows
-    )
+    gaps = defaultdict(list)
+    for number in SEEDS:
+        every, tenth = with_few_groups(number, 1), with_few_groups(number, 0.1)
+        gaps["Standard"].append(every.fit("mlp").test["tpr_gap"])
+        for method in ("thresholds", "adv", "bteo", "leace", "dfr", "groupdro", "arl"):
+            runs = (
+                every.fit("mlp", [method]),
+                tenth.fit("mlp", [method]),
+                tenth.fit("mlp", [method], {"train.infer_groups": True}),
+            )
+            gaps[method].append([run.test["tpr_gap"] for run in runs])
+    standard = 100 * np.mean(gaps.pop("Standard"))
+    rows = [("Standard", f"{standard:.1f}", "", "")]
+    for method, found in gaps.items():
+        full, *others = 100 * np.mean(found, 0)
+        row = [f"`{method}`", f"{full:.1f}"]
+        for gap in others:
+            kept = f" ({(standard - gap) / (standard - full):.0%})" if standard - full > 2 else ""
+            row.append(f"{gap:.1f}{kept}")
+        rows.append(row)
+    header = ["TPR gap (share of the reduction kept)", "every group", "a tenth", "a tenth, rest inferred"]
+    print_table(header, rows)
 
 
 def timed(function, **arguments):
@@ -133,7 +138,7 @@ SETS = {
     },
     "audio": lambda: DIGITS | {"backbone": "audio"},
 }
-STRENGTHS = {"adult": 1, "bios": 3, "compas": 3, "images": 1, "audio": 1}  # Of each method, in the sweep.
+STRENGTHS = 3  # Of each method, in the sweep.
 
 
 def choices(study):
@@ -156,8 +161,9 @@ def auto(names=SETS):
     for name in names:
         arguments = SETS[name]()
         Bench(**arguments)  # Encodes the inputs, so that neither side is timed for that.
-        study, sweep_seconds = timed(sweep, **arguments, tries="all", trials=STRENGTHS[name], seeds=1, jobs=1)
-        (blind, best), (choice, seconds) = choices(study), auto_run(arguments)
+        study, sweep_seconds = timed(sweep, **arguments, tries="all", trials=STRENGTHS, seeds=1, jobs=1)
+        blind, best = choices(study)
+        choice, seconds = auto_run(arguments)
         plain = auto_run(arguments, cross_fit=False)[0]
         rows.append((name, len(study), blind, choice, plain, f"{seconds / sweep_seconds:.2f}"))
         if best != blind:
@@ -175,7 +181,10 @@ def main():
     with fair_core.quiet():
         for name in sys.argv[1:] or parts:
             part, _, data = name.partition(":")
-            parts[part](*[[data]] * bool(data))
+            if data:
+                auto([data])
+            else:
+                parts[part]()
 
 
 if __name__ == "__main__":

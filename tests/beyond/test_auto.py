@@ -30,13 +30,26 @@ def test_it_finds_a_head_that_suits_the_data():
     assert run.config["head"]["model"] == "trees" and run.test["accuracy"] > 0.9
 
 
+def test_it_does_not_claim_a_repair_that_dev_turned_down(caplog):
+    data = skewed(rows=1000)
+    run = fair_core.run(
+        data | {"risk": 0.2 + 0.6 * data["y"]}, label="y", protected="g", score="risk", methods="auto"
+    )
+    assert run.selected["thresholds"] == "none"
+    assert "chose the head score alone. thresholds brought no gain" in caplog.text
+
+
 def test_trees_are_for_tables_and_a_chosen_head_is_kept():
-    data = skewed(rows=500)
-    embedded = data | {"x": np.random.default_rng(0).standard_normal((500, 200))}
+    data = skewed(rows=2600)
+    embedded = data | {"x": np.random.default_rng(0).standard_normal((2600, 200))}
     cases = [shortlist(data), shortlist(embedded), shortlist(data, head="trees", set={"head.depth": 2})]
     heads = [{config.head.name for config in configs} for configs in cases]
     assert heads == [{"linear", "trees", "mlp"}, {"linear", "mlp"}, {"trees"}]
     assert all(config.head.options.depth == 2 for config in cases[2])
+
+
+def test_on_few_rows_no_head_competes_with_its_luckiest_epoch():
+    assert {config.head.name for config in shortlist(skewed(rows=1000))} == {"linear", "trees"}
 
 
 def test_where_dev_is_less_skewed_than_train_only_balanced_models_compete():

@@ -69,7 +69,12 @@ def test_a_gap_is_not_closed_by_giving_everyone_one_class():
 
 
 @pytest.mark.parametrize(
-    "goal", [Goal(), Goal(2, "fpr_gap", balanced=True), Goal(fairness="positive_rate_gap", keeps_rate=True)]
+    "goal",
+    [
+        Goal(),
+        Goal(strength=2, fairness="fpr_gap", balanced=True),
+        Goal(fairness="positive_rate_gap", keeps_rate=True),
+    ],
 )
 def test_the_gradient_is_that_of_the_value(goal):
     rng = np.random.default_rng(0)

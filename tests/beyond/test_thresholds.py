@@ -4,6 +4,9 @@ import pytest
 from beyond.skewed import fitter, skewed, usual
 
 import fair_core
+from fair_core.metrics import Counts
+from fair_methods.post.offsets import Goal
+from fair_methods.post.thresholds import Rows
 
 
 @pytest.mark.parametrize("head", ["linear", "trees", "mlp"])
@@ -35,15 +38,53 @@ def test_only_the_recorded_group_is_needed_at_prediction():
     assert (own != other).mean() > 0.1
 
 
-def test_dev_figures_are_out_of_fold():
-    """With groups drawn at random there is nothing to repair, so a gain on dev could only be overfitting."""
-    gains = []
-    for seed in range(4):
-        data = skewed(rows=3000, seed=seed) | {"g": np.random.default_rng(seed).integers(8, size=3000)}
-        run = fitter(data)
-        pinned = run("thresholds", thresholds__group="recorded", select__pin={"thresholds": "offsets"})
-        gains.append(1 - pinned.dev["tpr_gap"] / run().dev["tpr_gap"])
-    assert np.mean(gains) < 0.65
+def test_the_dev_gap_is_as_wide_as_that_of_new_rows():
+    """Offsets from all the other folds, scored together, would show about a quarter of it."""
+    rng, gaps = np.random.default_rng(0), []
+    goal = Goal(strength=3, fairness="tpr_difference", positive=1)
+
+    def draw(n):
+        labels, groups = rng.integers(2, size=(2, n))
+        odds = 2 * labels + groups - 1.5 + rng.standard_normal(n)
+        logits = np.column_stack([np.zeros(n), odds])
+        return Rows(logits=logits, members=np.eye(2)[groups], labels=labels, groups=groups, goal=goal)
+
+    def difference(rows, added):
+        predictions = (rows.logits + added).argmax(1)
+        return Counts.of(rows.labels, predictions, rows.groups, 2, 2, positive=1).difference("tpr")
+
+    new = draw(50_000)
+    for _ in range(40):
+        dev, every = draw(1000), np.arange(1000)
+        seen = difference(dev, dev.out_of_fold(every % 10))
+        gaps.append([seen, difference(new, new.members @ dev.offsets(every))])
+    on_dev, on_new = np.mean(gaps, 0)
+    assert on_dev == pytest.approx(on_new, rel=0.3)
+
+
+def test_a_sweep_is_not_told_each_trials_share_of_changed_decisions():
+    run = usual()("thresholds")
+    assert "of the dev decisions" in run.record["remarks"][0]
+    assert not any("of the dev decisions" in text for text in run.notes)
+
+
+def test_a_gap_over_few_dev_rows_gets_a_caution_that_cross_fitting_lifts():
+    def cautions(run):
+        return [text for text in run.notes if "noisy" in text]
+
+    run = fitter(skewed(rows=600))
+    [text] = cautions(run())
+    assert "train.folds=5" in text
+    assert not cautions(run(train__folds=5))
+
+
+def test_the_summary_says_which_figures_are_out_of_fold(fair):
+    np.savez("rows.npz", **skewed(rows=1000))
+    arguments = "run --data rows.npz --label y --protected g --method thresholds --set head.model=linear"
+    plain = fair(*arguments.split(), "--out", "plain").stdout
+    crossed = fair(*arguments.split(), "--set", "train.folds=3", "--out", "crossed").stdout
+    assert "Out of fold" in crossed and "Out of fold" not in plain
+    assert "thresholds changed" in crossed
 
 
 def test_a_threshold_keeps_its_selection_rate():
@@ -72,20 +113,9 @@ def scored():
 
 def test_an_outside_score_is_repaired_and_applied_to_new_scores(fair, scored):
     scored.to_csv("scores.csv", index=False)
-    arguments = (
-        "run",
-        "--data",
-        "scores.csv",
-        "--label",
-        "y",
-        "--protected",
-        "g",
-        "--score",
-        "risk",
-        "--json",
-    )
-    plain = fair(*arguments, "--out", "plain").json["test"]
-    repaired = fair(*arguments, "--method", "thresholds", "--out", "repaired").json["test"]
+    arguments = "run --data scores.csv --label y --protected g --score risk --json"
+    plain = fair(*arguments.split(), "--out", "plain").json["test"]
+    repaired = fair(*arguments.split(), "--method", "thresholds", "--out", "repaired").json["test"]
     test = scored[scored["split"] == "test"]
     assert plain["accuracy"] == pytest.approx(((test["risk"] >= 0.5) == test["y"]).mean())
     assert repaired["tpr_gap"] < 0.3 * plain["tpr_gap"]
@@ -114,7 +144,7 @@ def test_a_poor_guess_at_the_group_does_not_re_rank_the_rows(scored):
     run = fair_core.run(faint, label="y", protected="g", score="risk", methods="thresholds", set=pinned)
     changed = (run.test_scores["prediction"] != plain.test_scores["prediction"]).mean()
     assert changed < 0.06
-    [said] = [text for text in run.notes if "of the dev decisions" in text]
+    [said] = run.record["remarks"]
     assert float(said.split()[2].rstrip("%")) == pytest.approx(100 * changed, abs=1.5)
 
 

@@ -12,9 +12,11 @@ import numpy as np
 from pydantic import Field
 
 from fair_core import BaseOptions, Config, Prepared, Recipe
+from fair_methods.heads.embedding import is_embedding
 
 _AMPLE_DEV = 20_000  # Rows, from which cross-fitting is not worth its time.
-_MOST_MEASUREMENTS = 128  # Columns that are not 0 or 1. More are an embedding, which does not suit trees.
+# With fewer rows, the MLP's luckiest epoch beats the other heads on dev, and then loses on new rows.
+_MLP_ROWS = 2_000
 
 
 class Options(BaseOptions):
@@ -28,18 +30,20 @@ class Options(BaseOptions):
     )
 
 
+def _cell_sizes(prepared: Prepared, rows: np.ndarray) -> np.ndarray:
+    n_classes, n_groups = len(prepared.coding.classes), len(prepared.coding.groups)
+    known = rows[prepared.groups[rows] >= 0]
+    return np.bincount(prepared.labels[known] * n_groups + prepared.groups[known], None, n_classes * n_groups)
+
+
 def is_shifted(prepared: Prepared) -> bool:
     """Whether the (class, group) cells have other shares on dev than on train, by more than chance gives."""
-    n_groups = len(prepared.coding.groups)
-    cells, size = prepared.labels * n_groups + prepared.groups, len(prepared.coding.classes) * n_groups
-    train, dev = (
-        np.bincount(cells[rows[prepared.groups[rows] >= 0]], minlength=size)
-        for rows in (prepared.train, prepared.dev)
-    )
+    train, dev = _cell_sizes(prepared, prepared.train), _cell_sizes(prepared, prepared.dev)
     if not (train.any() and dev.any()):
         return False
     distance = np.abs(train / train.sum() - dev / dev.sum()).sum() / 2
-    return bool(distance > 0.05 + np.sqrt(np.count_nonzero(train + dev) / min(train.sum(), dev.sum())))
+    by_chance = np.sqrt(np.count_nonzero(train + dev) / min(train.sum(), dev.sum()))
+    return bool(distance > 0.05 + by_chance)
 
 
 def is_large(prepared: Prepared) -> bool:
@@ -51,9 +55,12 @@ def heads_for(prepared: Prepared, config: Config) -> list[str]:
     """Simplest first, as the first wins a tie. A head that the user chose is the only one."""
     if config.head.name != "mlp" or prepared.vectors is None:
         return [config.head.name]
-    sample = prepared.vectors[prepared.train[:1000]]
-    measurements = ((sample != 0) & (sample != 1)).any(0).sum()
-    return ["linear", "trees", "mlp"] if measurements <= _MOST_MEASUREMENTS else ["linear", "mlp"]
+    heads = ["linear"]
+    if not is_embedding(prepared.vectors[prepared.train[:1000]]):
+        heads.append("trees")
+    if len(prepared.train) + len(prepared.dev) >= _MLP_ROWS:
+        heads.append("mlp")
+    return heads
 
 
 class Auto(Recipe):
@@ -75,9 +82,12 @@ class Auto(Recipe):
             strengths = [0.5, 1.0, 2.0, 4.0]  # The rule asks for another point of the trade-off than DTO's.
         for head in heads_for(prepared, config):
             slow = head == "mlp"  # It is trained once, and with fewer folds.
-            shared = {} if head == config.head.name else {"head.model": head}
             folds = config.train.folds or (3 if slow or is_large(prepared) else 5)
             for training, strength in product(trainings[-1:] if slow else trainings, strengths):
-                methods = {"methods": [*training, "thresholds"], "thresholds.strength": strength}
-                methods["thresholds.group"] = self.options.group
-                yield shared | methods | {"train.folds": folds if crossed else None}
+                yield {
+                    "head.model": head,
+                    "methods": [*training, "thresholds"],
+                    "thresholds.strength": strength,
+                    "thresholds.group": self.options.group,
+                    "train.folds": folds if crossed else None,
+                }

@@ -4,8 +4,6 @@ import numpy as np
 
 from fair_core import Sample, Task
 
-SMALL_CELL = 30  # Fewer rows than this are too few to stand for a cell.
-
 
 def divide(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
     result = np.full(np.broadcast_shapes(np.shape(top), np.shape(bottom)), otherwise)

@@ -13,9 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fair_core import FairError, RequestsProtected, listing, note, protected_columns
-from fair_core.metrics import LOPSIDED
+from fair_core.metrics import LOPSIDED, MIN_CELL
 from fair_core.tables import Categories, intersect, positive_class, read_table, refuse_measurement
-from fair_methods.post.offsets import Goal, Options, caution, fit_offsets
+from fair_methods.post.offsets import Goal, Options, caution, fit_offsets, memberships
 from fair_methods.probes import fit_group_probe, group_shares
 
 _EDGE = 1e-12  # Probabilities of 0 are moved in by this much.
@@ -57,7 +57,7 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
         protected: Any = None,
         positive: object = None,
         threshold: float | None = None,
-        min_cell: float = 30,
+        min_cell: float = MIN_CELL,
     ) -> None:
         self.estimator, self.cv, self.fairness, self.performance = estimator, cv, fairness, performance
         self.strength, self.group, self.probe, self.protected = strength, group, probe, protected
@@ -73,9 +73,8 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
             logits = self._logits(X)
         else:
             self.estimator_ = clone(self.estimator).fit(X, y)
-            logits = self._as_logits(
-                cross_val_predict(self.estimator, X, y, cv=self.cv, method=self._response)
-            )
+            scores = cross_val_predict(self.estimator, X, y, cv=self.cv, method=self._response)
+            logits = self._as_logits(scores)
         self.classes_ = np.asarray(self.estimator_.classes_)
         labels = pd.Index(self.classes_).get_indexer(y)
         if (labels < 0).any():
@@ -83,13 +82,13 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
             raise FairError(f"y has {unknown}, but the estimator's classes are {listing(self.classes_)}.")
         goal, self.shifts_ = self._rule(settings, labels)
         self.shares_ = np.bincount(groups.codes[groups.codes >= 0]) / (groups.codes >= 0).sum()
-        self.probe_, members = None, self._recorded(groups.codes)
+        self.probe_, members = None, memberships(groups.codes, otherwise=self.shares_)
         if settings.group == "inferred":
             self.probe_, members = fit_group_probe(self.probe, X, groups.codes, len(groups.names))
             if text := caution(members, groups.codes, "group='recorded'"):
                 note(text)
         offsets = fit_offsets(logits + self.shifts_, members, labels, groups.codes, goal)
-        self.offsets_ = pd.DataFrame(offsets.astype(float), pd.Index(groups.names), pd.Index(self.classes_))
+        self.offsets_ = pd.DataFrame(offsets, pd.Index(groups.names), pd.Index(self.classes_))
         return self
 
     def predict(self, X: Any, *, protected: Any = None) -> np.ndarray:
@@ -131,11 +130,8 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
             codes = self._columns(X, None, protected).match(list(self.offsets_.index))
             if unknown := (codes < 0).sum():
                 note(f"{unknown:,} rows have a missing or unseen group, and get the groups' mean offset.")
-            members = self._recorded(codes)
+            members = memberships(codes, otherwise=self.shares_)
         return logits + members @ self.offsets_.to_numpy()
-
-    def _recorded(self, codes: np.ndarray) -> np.ndarray:
-        return np.where(codes[:, None] >= 0, codes[:, None] == np.arange(len(self.shares_)), self.shares_)
 
     def _settings(self) -> _Settings:
         if not hasattr(self.estimator, self._response):
@@ -152,8 +148,9 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
                 "Each row's group is needed. Pass protected=, or name a column of X in the constructor."
             )
         table = read_table(columns)
-        for name in columns if y is not None else ():
-            refuse_measurement(table, name)
+        if y is not None:
+            for name in columns:
+                refuse_measurement(table, name)
         return intersect([table.categories(name) for name in columns])
 
     def _groups(self, X: Any, y: Any, protected: Any) -> Categories:
@@ -173,14 +170,19 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
         if settings.performance is None and shares.max() > LOPSIDED:
             balanced = True
             note(f"{shares.max():.0%} of the rows have one class, so performance is balanced accuracy.")
-        shifts = -np.log(np.where(shares > 0, shares, 1)) * balanced
+        shifts = -np.log(np.where(shares > 0, shares, 1)) if balanced else np.zeros(n_classes)
         if settings.threshold is not None:
             if n_classes != 2 or positive is None or self._response != "predict_proba":
                 raise FairError(
                     "threshold needs two classes, predict_proba, and the class named in positive=."
                 )
             shifts = (1e-9 - logit(settings.threshold)) * (np.arange(2) == positive)
-        keeps_rate = settings.threshold is not None
-        return Goal(
-            settings.strength, settings.fairness, positive, balanced, keeps_rate, settings.min_cell
-        ), shifts
+        goal = Goal(
+            strength=settings.strength,
+            fairness=settings.fairness,
+            positive=positive,
+            balanced=balanced,
+            keeps_rate=settings.threshold is not None,
+            min_cell=settings.min_cell,
+        )
+        return goal, shifts

@@ -35,22 +35,21 @@ def choose_penalty(
     """
     rows = torch.from_numpy(rng.permutation(len(x))[:_MOST_ROWS]).to(x.device)
     held = torch.from_numpy(hold_out(labels[rows].cpu().numpy(), rng)).to(x.device)
-    (x, labels, weights), (new_x, new_labels, new_weights) = (
-        (x[part], labels[part], weights[part]) for part in (rows[~held], rows[held])
-    )
+    kept, held_out = rows[~held], rows[held]
+    new_x, new_labels, new_weights = x[held_out], labels[held_out], weights[held_out]
+    x, labels, weights = x[kept], labels[kept], weights[kept]
     first = total_variance(x)
     if not new_weights.sum() > 0:
         return first
 
     losses: dict[int, float] = {}  # By the number of steps from the first penalty.
     best, layer = 0, None
-    while abs(best) < _MOST_STEPS and (
-        untried := [at for at in (best, best - 1, best + 1) if at not in losses]
-    ):
-        at = untried[0]
-        layer = fit_logistic(
-            x, labels, weights, n_classes, penalty=first * _STEP**at, start=layer, tolerance=1e-4
-        )
+    while abs(best) < _MOST_STEPS:
+        at = next((at for at in (best, best - 1, best + 1) if at not in losses), None)
+        if at is None:
+            break
+        penalty = first * _STEP**at
+        layer = fit_logistic(x, labels, weights, n_classes, penalty=penalty, start=layer, tolerance=1e-4)
         by_row = cross_entropy(linear(new_x, *layer), new_labels, reduction="none")
         losses[at] = float(by_row @ new_weights / new_weights.sum())
         if losses[at] < losses[best] - _GAIN:

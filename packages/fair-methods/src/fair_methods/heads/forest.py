@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 _WALKS = 65_536  # Pairs of a row and a tree in one block, which then stays in a CPU's cache.
+_ABSENT = -30.0  # The logit of a class that no train row has.
 
 
 class Forest(nn.Module):
@@ -26,7 +27,8 @@ class Forest(nn.Module):
         self.register_load_state_dict_pre_hook(_adopt)
 
     def forward(self, vectors: Tensor, groups: Tensor) -> Tensor:
-        return torch.cat([self._logits(rows) for rows in vectors.split(1 + _WALKS // (1 + len(self.roots)))])
+        block = 1 + _WALKS // (1 + len(self.roots))
+        return torch.cat([self._logits(rows) for rows in vectors.split(block)])
 
     def _logits(self, vectors: Tensor) -> Tensor:
         rows, width = vectors.shape
@@ -47,10 +49,19 @@ def _adopt(forest: Forest, state: dict[str, Tensor], prefix: str, *_: Any) -> No
         forest.register_buffer(name, torch.empty_like(state[prefix + name]))
 
 
-def tensors(trees: list[tuple[int, np.ndarray]], baseline: np.ndarray) -> dict[str, Tensor]:
-    """The state of a `Forest`, from each tree's class and its nodes as scikit-learn records them."""
-    sizes = [len(nodes) for _, nodes in trees]
-    nodes, roots = np.concatenate([nodes for _, nodes in trees]), np.cumsum([0, *sizes[:-1]])
+def forest_state(model: Any, n_classes: int) -> dict[str, Tensor]:
+    """The state of the `Forest` that equals a fitted `HistGradientBoostingClassifier`.
+
+    scikit-learn has no public way to its trees. A test compares the two's probabilities.
+    """
+    # With two classes there is one tree a round, for the second.
+    scored = model.classes_[-model.n_trees_per_iteration_ :]
+    baseline = np.full(n_classes, _ABSENT)
+    baseline[model.classes_] = 0
+    baseline[scored] = model._baseline_prediction[0] if len(model.classes_) > 1 else -_ABSENT
+    trees = [tree.nodes for one_round in model._predictors for tree in one_round]
+    sizes = [len(tree) for tree in trees]
+    nodes, roots = np.concatenate(trees), np.cumsum([0, *sizes[:-1]])
     branches = np.stack([nodes["left"], nodes["right"]], 1) + roots.repeat(sizes)[:, None]
     branches = np.where(nodes["is_leaf"][:, None], np.arange(len(nodes))[:, None], branches)
     # Rounded down, a threshold parts float32 values exactly as it did in float64.
@@ -62,7 +73,7 @@ def tensors(trees: list[tuple[int, np.ndarray]], baseline: np.ndarray) -> dict[s
         "branches": branches.astype(np.int32),
         "values": nodes["value"].astype(np.float32),
         "roots": roots.astype(np.int32),
-        "classes": np.array([label for label, _ in trees]),
+        "classes": np.resize(scored, len(trees)),
         "baseline": baseline.astype(np.float32),
         "depth": np.array(nodes["depth"].max(), np.int64),
     }

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from fair_core import BaseOptions, Head
 from fair_core.nn import Network
-from fair_methods.heads.forest import Forest, tensors
+from fair_methods.heads.forest import Forest, forest_state
 from fair_methods.ridge import hold_out
 
-_ABSENT = -30.0  # The logit of a class that no train row has.
 _PLENTY = 10_000  # Rows, from which a second fit that includes the held-out ones is not worth its time.
 _MOST_ROUNDS = 1000
+_BLIND_ROUNDS = 20  # Where there are too few rows to hold any out.
 
 
 class Options(BaseOptions):
@@ -50,16 +50,8 @@ class Trees(Head):
         self.options = self.options.model_copy(
             update={"rounds": model.n_iter_, "leaves": model.max_leaf_nodes}
         )
-        # With two classes there is one tree a round, for the second.
-        scored = model.classes_[-model.n_trees_per_iteration_ :]
-        baseline = np.full(n_classes, _ABSENT)
-        baseline[model.classes_] = 0
-        baseline[scored] = model._baseline_prediction[0] if len(model.classes_) > 1 else -_ABSENT
-        trees = [
-            (c, tree.nodes) for trees in model._predictors for c, tree in zip(scored, trees, strict=True)
-        ]
         network = self.build(vectors.shape[1], n_classes)
-        network.encoder.load_state_dict(tensors(trees, baseline))
+        network.encoder.load_state_dict(forest_state(model, n_classes))
         yield f"{model.n_iter_} rounds", network
 
     def boost(self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Any:
@@ -83,7 +75,8 @@ class Trees(Head):
             return weights[rows] if np.ptp(weights) else None
 
         if options.rounds is None:
-            held, rounds = hold_out(labels, rng, 10 if len(x) >= _PLENTY else 5), 20
+            held = hold_out(labels, rng, one_in=10 if len(x) >= _PLENTY else 5)
+            rounds = _BLIND_ROUNDS
             if held.any():
                 checks = {"X_val": x[held], "y_val": labels[held], "sample_weight_val": weighing(held)}
                 model.set_params(early_stopping=True).fit(x[~held], labels[~held], weighing(~held), **checks)

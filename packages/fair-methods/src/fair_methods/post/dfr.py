@@ -14,9 +14,9 @@ from pydantic import Field
 
 from fair_core import BaseOptions, Candidate, Fitted, Method, Range, State, Task, hookimpl
 from fair_core.nn import Activations, fit_logistic, linear
-from fair_methods.cells import SMALL_CELL, Cells, carry, divide, impute
+from fair_methods.cells import Cells, carry, divide, impute
 from fair_methods.criterion import Criterion
-from fair_methods.pre.balance import balance
+from fair_methods.pre.balance import balance, inflation_of
 from fair_methods.ridge import choose_penalty
 
 _FOLDS = 5
@@ -32,7 +32,7 @@ class Options(BaseOptions):
 def balanced_weights(task: Task, class_shares: np.ndarray, strength: float) -> np.ndarray:
     """A weight for each row of `task`, with a mean of 1, that evens out the groups within each class."""
     cells = Cells(task)
-    inflation = divide(np.array(SMALL_CELL), cells.sizes[:, :-1]).clip(min=1)
+    inflation = inflation_of(cells.sizes[:, :-1])
     factors = carry(balance(impute(cells.sizes), "groups within classes", inflation), cells.sizes)
     factors = 1 + strength * (factors - 1) * Criterion.of(task).classes[:, None]
     factors *= divide(class_shares, (factors * cells.sizes).sum(1))[:, None]
@@ -67,11 +67,13 @@ class Dfr(Method):
         penalty = self.options.penalty or choose_penalty(hidden, labels, weights, n_classes, rng)
         dev_logits = dev.activations.logits.clone()
         for fold in dev_folds.unique():
-            if (others := weights * (folds != fold)).any():
+            others, held = weights * (folds != fold), dev_folds == fold
+            if others.any():
                 layer = fit_logistic(hidden, labels, others, n_classes, penalty=penalty, tolerance=1e-5)
-                dev_logits[dev_folds == fold] = linear(dev.activations.hidden[dev_folds == fold], *layer)
+                dev_logits[held] = linear(dev.activations.hidden[held], *layer)
         weight, bias = fit_logistic(hidden, labels, weights, n_classes, penalty=penalty, tolerance=1e-5)
-        yield Candidate("refitted", State({"weight": weight, "bias": bias}), dev_logits, shares)
+        state = State({"weight": weight, "bias": bias})
+        yield Candidate("refitted", state, dev_logits=dev_logits, class_shares=shares)
 
     def apply(self, state: State, activations: Activations) -> Activations:
         hidden = activations.hidden

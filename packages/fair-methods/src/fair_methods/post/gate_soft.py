@@ -48,9 +48,8 @@ def _as_each_group(activations: Activations, n_groups: int) -> list[Activations]
 
 
 def _candidate(moves: tuple[float, ...]) -> Candidate:
-    return Candidate(
-        "mix " + " ".join(f"{move:.4g}" for move in moves), State({"moves": torch.tensor(moves)})
-    )
+    name = "mix " + " ".join(f"{move:.4g}" for move in moves)
+    return Candidate(name, State({"moves": torch.tensor(moves)}))
 
 
 class GateSoft(Method):
@@ -80,9 +79,8 @@ class GateSoft(Method):
         passes = _as_each_group(activations, len(moves))
 
         def mix(layer: str) -> Tensor:
-            return torch.stack(
-                [gate * getattr(one, layer) for gate, one in zip(gates, passes, strict=True)]
-            ).sum(0)
+            parts = [gate * getattr(one, layer) for gate, one in zip(gates, passes, strict=True)]
+            return torch.stack(parts).sum(0)
 
         # A row's gates sum to 1 and the output layer is linear, so mixing the logits mixes the encoders.
         return activations.replace(mix("logits"), lambda: mix("hidden"))
@@ -92,7 +90,8 @@ class GateSoft(Method):
         best, lowest = (0.0,) * fitted.task.n_groups, fitted.score(fitted.dev.activations.logits)["dto"]
         for group, move in product(range(fitted.task.n_groups), grid[1:]):
             moves = (*best[:group], move, *best[group + 1 :])
-            yield (candidate := _candidate(moves))
+            candidate = _candidate(moves)
+            yield candidate
             dto = fitted.score(self.apply(candidate.state, fitted.dev.activations).logits)["dto"]
             if dto < lowest:
                 best, lowest = moves, dto

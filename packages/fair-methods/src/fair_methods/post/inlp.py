@@ -108,10 +108,8 @@ class Inlp(Method):
     def _bases(self, fitted: Fitted, rng: np.random.Generator) -> Iterator[Tensor]:
         """After each round, all the directions removed so far. Ends early when no probe finds anything."""
         hidden = fitted.train.activations.hidden
-        basis, unsettled = (
-            hidden.new_zeros(0, hidden.shape[1], dtype=torch.float64),
-            list(self._moments(fitted)),
-        )
+        basis = hidden.new_zeros(0, hidden.shape[1], dtype=torch.float64)
+        unsettled = list(self._moments(fitted))
         while unsettled:
             # The classes are drawn without replacement, so that a few rounds reach all of them.
             drawn, unsettled = [unsettled[at] for at in rng.permutation(len(unsettled))], []

@@ -62,12 +62,12 @@ class Leace(Method):
         if self.options.strength == 0 or not rows.any():
             return
         shares = train.weights[rows] / train.weights[rows].sum()
-        strata = train.labels[rows] * (self.options.by_class and not criterion.parity)
+        by_class = self.options.by_class and not criterion.parity
+        strata = train.labels[rows] if by_class else torch.zeros_like(train.labels[rows])
         concept = one_hot(train.groups[rows], fitted.task.n_groups).float()
-        hidden, logits, concept = (
-            centre(x, strata, shares)
-            for x in (train.activations.hidden[rows], train.activations.logits[rows], concept)
-        )
+        concept = centre(concept, strata, shares)
+        hidden = centre(train.activations.hidden[rows], strata, shares)
+        logits = centre(train.activations.logits[rows], strata, shares)
         read, write = eraser(hidden, concept, shares)
         tensors = {
             "mean": train.weights @ train.activations.hidden / train.weights.sum(),
@@ -81,8 +81,8 @@ class Leace(Method):
 
     def apply(self, state: State, activations: Activations) -> Activations:
         hidden = activations.hidden
-        eraser = {name: tensor.to(hidden.device) for name, tensor in state.tensors.items()}
-        found = (hidden - eraser["mean"]) @ eraser["read"].T
+        tensors = {name: tensor.to(hidden.device) for name, tensor in state.tensors.items()}
+        found = (hidden - tensors["mean"]) @ tensors["read"].T
         return activations.replace(
-            activations.logits - found @ eraser["logits"], lambda: hidden - found @ eraser["hidden"]
+            activations.logits - found @ tensors["logits"], lambda: hidden - found @ tensors["hidden"]
         )

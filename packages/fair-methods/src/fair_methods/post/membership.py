@@ -40,9 +40,8 @@ class Prober:
 
     def __init__(self, vectors: Tensor, groups: Tensor, n_groups: int) -> None:
         known = (groups >= 0).nonzero()[:, 0]
-        self.rows = known[
-            torch.linspace(0, len(known) - 1, min(len(known), _MOST_ROWS), dtype=torch.float64).long()
-        ]
+        places = torch.linspace(0, len(known) - 1, min(len(known), _MOST_ROWS), dtype=torch.float64)
+        self.rows = known[places.long()]
         self.vectors, self.groups, self.n_groups = vectors, groups[self.rows], n_groups
         self.basis = main_directions(vectors[self.rows])
         self.x = linear(vectors[self.rows], self.basis)
@@ -62,5 +61,6 @@ class Prober:
         """A probe knows its own rows' groups better than others', which would mislead the offsets."""
         members = self.x.new_empty(len(folds), self.n_groups)
         for fold in folds.unique():
-            members[folds == fold] = inferred(self.vectors[folds == fold], self.fit(folds == fold))
+            held = folds == fold
+            members[held] = inferred(self.vectors[held], self.fit(left_out=held))
         return members

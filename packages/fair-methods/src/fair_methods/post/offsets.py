@@ -12,7 +12,7 @@ from pydantic import Field
 from scipy.optimize import Bounds, minimize
 
 from fair_core import BaseOptions
-from fair_core.metrics import Counts, ratio
+from fair_core.metrics import MIN_CELL, Counts, ratio
 
 _BANDWIDTH = 0.3  # The temperature, in spreads of the logits, for a cell of one row. It falls as n^(-1/5).
 _NOISE = 0.3  # The variance of one row's softened decision, over that of the offsets that we expect.
@@ -31,7 +31,7 @@ class Options(BaseOptions):
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Goal:
     """Minimise (1 − performance)² + (strength · gap)², which at strength 1 is the square of DTO."""
 
@@ -40,7 +40,7 @@ class Goal:
     positive: int | None = None
     balanced: bool = False  # Whether performance is balanced accuracy.
     keeps_rate: bool = False  # Whether each class must be predicted as often as before.
-    min_cell: float = 30
+    min_cell: float = MIN_CELL
 
     @property
     def rate(self) -> str:
@@ -50,6 +50,11 @@ class Goal:
         """Whose rates are compared."""
         alone = self.positive is not None and self.fairness == f"{self.rate}_difference"
         return np.arange(n_classes) == self.positive if alone else np.ones(n_classes, bool)
+
+
+def memberships(groups: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """One-hot rows where the group is known, and elsewhere `otherwise`: one row for all, or one each."""
+    return np.where(groups[:, None] >= 0, groups[:, None] == np.arange(otherwise.shape[-1]), otherwise)
 
 
 def spread(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -69,7 +74,7 @@ class Objective:
     ) -> None:
         n_classes, n_groups = logits.shape[1], members.shape[1]
         counts = Counts.of(labels, logits.argmax(1), groups, n_classes, n_groups, min_cell=goal.min_cell)
-        sizes, right = counts.table.sum(2), np.eye(n_classes)
+        right = np.eye(n_classes)
         self.goal, self.shape, self.unit = goal, (n_groups, n_classes), spread(logits, labels)
 
         self.compared = counts.compared(goal.rate) & goal.classes(n_classes)
@@ -77,9 +82,9 @@ class Objective:
         counted = {"tpr": right, "fpr": 1 - right, "positive_rate": np.ones_like(right)}[goal.rate]
         self.rates = counted * (self.compared / under)[:, None, :]  # (groups, true class, predicted class)
         self.scale = np.sqrt(2 / max(self.compared.any(0).sum(), 1))
-        class_sizes = sizes.sum(0)
-        self.chance = 1 / np.count_nonzero(class_sizes)
-        self.recall = right * self.chance / class_sizes.clip(min=1)
+        class_sizes = counts.table.sum((0, 2))
+        chance = 1 / np.count_nonzero(class_sizes)
+        self.recall = right * chance / class_sizes.clip(min=1)
         self.performance = self.recall if goal.balanced else right / len(labels)
 
         # Rows are sorted by cell and laid along the last axis, so that a cell's total is one slice's sum.
@@ -89,16 +94,14 @@ class Objective:
         self.sharpness = under[self.compared].min(initial=len(labels)) ** 0.2 / _BANDWIDTH
         self.logits = np.ascontiguousarray(logits[order].T * (self.sharpness / self.unit), np.float32)
         self.members = np.ascontiguousarray(members[order].T, np.float32)
-        self.widest = float(
-            np.linalg.norm(self._distances(self._table(self._decisions(np.zeros(self.shape)))))
-        )
+        unmoved = self._table(self._decisions(np.zeros(self.shape)))
+        self.widest = float(np.linalg.norm(self._distances(unmoved)))
         self.given = counts.table.sum((0, 1)) / len(labels)
-        self.floor = self.chance + _KEPT_GAIN * ((counts.table * self.recall).sum() - self.chance)
+        self.floor = chance + _KEPT_GAIN * ((counts.table * self.recall).sum() - chance)
 
         # A group's mean offset is shrunk by how noisy its rate is, as under a normal prior.
-        self.typical = np.nan_to_num(
-            ratio((groups == np.arange(n_groups)[:, None]) @ members, sizes[:-1].sum(1)[:, None])
-        )
+        in_group = groups == np.arange(n_groups)[:, None]
+        self.typical = in_group @ members / in_group.sum(1, keepdims=True).clip(min=1)
         self.ridge = _NOISE * max(goal.strength, 1) ** 2 / n_classes / under
 
     def __call__(self, flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -168,17 +171,17 @@ def fit_offsets(
     true groups. Unbounded, a poor guess would be amplified until it re-ranked the rows by its proxies.
     """
     offsets = np.zeros((members.shape[1], logits.shape[1]))
-    true = np.where(groups[:, None] >= 0, groups[:, None] == np.arange(members.shape[1]), members)
-    if (
-        goal.strength
-        and len(labels)
-        and (known := Objective(logits, true, labels, groups, goal)).compared.any()
-    ):
-        offsets = _solve(known, offsets)
-        if not np.array_equal(true, members):
-            reach = np.ptp(offsets[known.compared.any(1)], axis=0) / 2
-            offsets = _solve(Objective(logits, members, labels, groups, goal), offsets, reach)
-    return offsets.astype(np.float32)
+    if not (goal.strength and len(labels)):
+        return offsets
+    true = memberships(groups, otherwise=members)
+    by_true_group = Objective(logits, true, labels, groups, goal)
+    if not by_true_group.compared.any():
+        return offsets
+    offsets = _solve(by_true_group, offsets)
+    if not np.array_equal(true, members):
+        reach = np.ptp(offsets[by_true_group.compared.any(1)], axis=0) / 2
+        offsets = _solve(Objective(logits, members, labels, groups, goal), offsets, reach)
+    return offsets
 
 
 def caution(members: np.ndarray, groups: np.ndarray, cure: str) -> str:

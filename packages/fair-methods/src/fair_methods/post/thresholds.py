@@ -5,8 +5,10 @@ from the inputs, so that prediction needs no group column.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 from torch import Tensor
 from torch.nn.functional import one_hot
 
@@ -17,6 +19,37 @@ from fair_methods.post.offsets import Goal, Options, caution, fit_offsets
 
 _FOLDS = 5
 _NUDGE = 1e-4  # Puts a score that lies on the threshold on the side where the decision rule puts it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """The dev rows, as `fit_offsets` takes them."""
+
+    logits: np.ndarray
+    members: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    goal: Goal
+
+    def offsets(self, at: np.ndarray) -> np.ndarray:
+        """Fitted on the rows at those positions, less any whose class no train row has."""
+        at = at[self.labels[at] >= 0]
+        return fit_offsets(self.logits[at], self.members[at], self.labels[at], self.groups[at], self.goal)
+
+    def out_of_fold(self, parts: np.ndarray) -> np.ndarray:
+        """What offsets that never saw a row add to its logits. Parts 2k and 2k + 1 are the halves of fold k.
+
+        Offsets from all the other folds would show too small a gap: each fold's luck would be corrected
+        in the rest, and over all the folds it would cancel. So they are fitted on the even parts alone, each
+        row counted twice. That errs from these rows about as far as these rows err from new ones.
+        """
+        added = np.zeros_like(self.logits)
+        folds = parts // 2
+        for fold in np.unique(folds):
+            held = folds == fold
+            others = np.flatnonzero(~held & (parts % 2 == 0))
+            added[held] = self.members[held] @ self.offsets(others.repeat(2))
+        return added
 
 
 class Thresholds(Method):
@@ -32,34 +65,30 @@ class Thresholds(Method):
 
     @hookimpl
     def post_process(self, fitted: Fitted) -> Iterator[Candidate]:
-        task, dev = fitted.task, fitted.dev
+        dev = fitted.dev
         if self.options.strength == 0 or len(dev.groups[dev.groups >= 0].unique()) < 2:
             return
-        balanced = task.performance in ("balanced_accuracy", "macro_f1")
-        goal = Goal(
-            self.options.strength, task.fairness, task.positive, balanced, fitted.has_threshold, task.min_cell
-        )
-        folds = dev.folds(_FOLDS)
-        members, tensors = self._members(fitted, folds)
+        parts = dev.folds(2 * _FOLDS)
+        members, tensors = self._members(fitted, folds=parts // 2)
         logits = dev.activations.logits
-        ties = _NUDGE * one_hot(fitted.decide(logits), task.n_classes)
-        columns = (logits + fitted.shifts + ties, members, dev.labels, dev.groups)
-
-        def offsets(rows: Tensor) -> Tensor:
-            scores, shares, labels, groups = (c[rows & (dev.labels >= 0)].cpu().numpy() for c in columns)
-            return members.new_tensor(fit_offsets(scores, shares, labels, groups, goal))
-
-        dev_logits = logits.clone()
-        for fold in folds.unique():
-            dev_logits[folds == fold] += members[folds == fold] @ offsets(folds != fold)
-        final = offsets(folds >= 0)
-        changed = (fitted.decide(logits + members @ final) != fitted.decide(logits)).float().mean()
-        if text := caution(
-            members.cpu().numpy(), dev.groups.cpu().numpy(), "--set thresholds.group=recorded"
-        ):
+        ties = _NUDGE * one_hot(fitted.decide(logits), fitted.task.n_classes)
+        rows = Rows(
+            logits=(logits + fitted.shifts + ties).cpu().numpy(),
+            members=members.cpu().numpy(),
+            labels=dev.labels.cpu().numpy(),
+            groups=dev.groups.cpu().numpy(),
+            goal=self._goal(fitted),
+        )
+        if text := caution(rows.members, rows.groups, "--set thresholds.group=recorded"):
             note(text)
-        said = f"{self.name} changed {changed:.1%} of the dev decisions."
-        yield Candidate("offsets", State(tensors | {"offsets": final}), dev_logits, note=said)
+        offsets = members.new_tensor(rows.offsets(np.arange(len(logits))))
+        changed = (fitted.decide(logits + members @ offsets) != fitted.decide(logits)).float().mean()
+        yield Candidate(
+            "offsets",
+            State(tensors | {"offsets": offsets}),
+            dev_logits=logits + logits.new_tensor(rows.out_of_fold(parts.cpu().numpy())),
+            note=f"{self.name} changed {changed:.1%} of the dev decisions.",
+        )
 
     def apply(self, state: State, activations: Activations) -> Activations:
         tensors = {name: tensor.to(activations.logits.device) for name, tensor in state.tensors.items()}
@@ -68,6 +97,17 @@ class Thresholds(Method):
         else:
             members = inferred(activations.vectors, (tensors["weight"], tensors["bias"]))
         return activations.replace(activations.logits + members @ tensors["offsets"])
+
+    def _goal(self, fitted: Fitted) -> Goal:
+        task = fitted.task
+        return Goal(
+            strength=self.options.strength,
+            fairness=task.fairness,
+            positive=task.positive,
+            balanced=task.performance in ("balanced_accuracy", "macro_f1"),
+            keeps_rate=fitted.has_threshold,
+            min_cell=task.min_cell,
+        )
 
     def _members(self, fitted: Fitted, folds: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The dev rows' memberships, as new rows would get them, and what `apply` needs to compute those."""

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from fair_core import BaseOptions, Method, Range, Sample, Task, hookimpl, note
-from fair_methods.cells import SMALL_CELL, Cells, carry, divide, impute
+from fair_core.metrics import MIN_CELL
+from fair_methods.cells import Cells, carry, divide, impute
 
 Mode = Literal["reweight", "resample", "downsample"]
 Target = Literal["groups", "cells", "groups within classes"]
@@ -17,14 +18,19 @@ class Options(BaseOptions):
     mode: Literal["auto", Mode] = Field(
         "auto",
         description="Change the rows' weights, draw rows anew each epoch, or only drop rows. auto is the "
-        f"method's own mode, but reweights where a cell has under {SMALL_CELL} rows, counting it as "
-        f"{SMALL_CELL}, where groups are unknown, or where the head is fitted on one draw.",
+        f"method's own mode, but reweights where a cell has under {MIN_CELL} rows, counting it as "
+        f"{MIN_CELL}, where groups are unknown, or where the head is fitted on one draw.",
     )
 
 
 def pool(table: np.ndarray, target: Target) -> np.ndarray:
     """For each cell, the total of the unit that `target` evens out."""
     return np.broadcast_to(table.sum(0), table.shape) if target == "groups" else table
+
+
+def inflation_of(sizes: np.ndarray) -> np.ndarray:
+    """How many times its size each unit counts as, so that a few rows never stand for a whole group."""
+    return divide(np.array(MIN_CELL), sizes).clip(min=1)
 
 
 def balance(mass: np.ndarray, target: Target, inflation: np.ndarray | float = 1.0) -> np.ndarray:
@@ -63,11 +69,11 @@ class _Balance(Method):
         """The mode, and how many times its size each unit counts as."""
         if self.options.mode != "auto":
             return self.options.mode, 1.0
-        inflation = divide(np.array(SMALL_CELL), pool(impute(cells.sizes), self.target)).clip(min=1)
+        inflation = inflation_of(pool(impute(cells.sizes), self.target))
         small = bool((inflation > 1).any())
         if small:
             note(
-                f"{self.name} reweights, and balances only in part the cells with under {SMALL_CELL} train "
+                f"{self.name} reweights, and balances only in part the cells with under {MIN_CELL} train "
                 f"rows. To balance them in full, use --set {self.name}.mode={self.usual_mode}."
             )
         # Drawing would all but drop the rows of unknown group, and a single draw would drop rows for good.
