@@ -162,6 +162,7 @@ def test_a_module_gets_columns_side_by_side_or_what_collate_makes(encode):
 
     own = ModuleBackbone(nn.Identity(), collate, batch_size=2)
     assert encode(own, {"t": ["a", "abc", "ab"], "n": [1, 2, 5]}).tolist() == [[1], [6], [10]]
+    assert own.encode(read_table({"t": ["42"], "n": [3]}), FP32).tolist() == [[6]]
 
 
 @pytest.mark.parametrize(

@@ -52,15 +52,6 @@ def test_a_vector_is_the_models_own_whatever_its_batch(family, layer, backbone, 
     np.testing.assert_allclose(vectors, alone, atol=1e-4)
 
 
-@pytest.mark.parametrize("family", ["bert", "resnet", "wav2vec2", "whisper"])
-def test_a_row_alone_gets_the_vector_that_it_gets_among_others(family, backbone, cells, encode, cache):
-    inputs = cells(family)
-    together = encode(backbone(family), inputs)
-    shutil.rmtree(cache)
-    model = backbone(family)
-    np.testing.assert_allclose(np.concatenate([encode(model, [x]) for x in inputs]), together, atol=1e-5)
-
-
 @pytest.mark.parametrize(
     ("name", "model", "family", "layer"),
     [

@@ -153,10 +153,11 @@ class PretrainedBackbone(Backbone):
             for batch in self._computed(table, cells, missing, compute):
                 yield from batch
             return
+        cls: type = type(self)
         settings = {
             "weights": self.checkpoint.identity,
             "backbone": self.name,
-            "code": source_hash(type(self))[:12],  # A subclass may feed the same model in another way.
+            "code": source_hash(cls)[:12],  # A subclass may feed the same model in another way.
             "precision": compute.precision,
         }
         cache = VectorCache(self.options.model, settings | self.options.model_dump(exclude=_NOT_IN_KEY))

@@ -41,6 +41,7 @@ class ModuleBackbone(Backbone):
     options: Options
     name = "module"
     columns: list[str]
+    kinds: dict[str, str]  # As in training: among a few rows to predict, a text such as "42" is no number.
 
     def __init__(self, module: nn.Module, collate: Callable[..., Any] | None = None, **options: Any) -> None:
         if not isinstance(module, nn.Module):
@@ -50,6 +51,7 @@ class ModuleBackbone(Backbone):
 
     def fit(self, table: Table, inputs: Sequence[str], train: np.ndarray) -> list[str]:
         self.columns, self.module = list(inputs), copy.deepcopy(self.module)
+        self.kinds = {name: table.kind(name) for name in inputs}
         return self.columns
 
     def encode(self, table: Table, compute: Compute) -> np.ndarray:
@@ -68,10 +70,11 @@ class ModuleBackbone(Backbone):
             name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
             for name, tensor in self.module.state_dict().items()
         }
-        return State(weights, {"columns": self.columns})
+        return State(weights, {"columns": self.columns, "kinds": self.kinds})
 
     def restore(self, state: State) -> None:
         self.columns, self.module = state.settings["columns"], copy.deepcopy(self.module)
+        self.kinds = state.settings.get("kinds", {})
         try:
             self.module.load_state_dict(state.tensors)
         except RuntimeError as error:
@@ -134,26 +137,25 @@ class ModuleBackbone(Backbone):
 
     def _reader(self, table: Table) -> Callable[[np.ndarray], Any]:
         """From row numbers to the module's input."""
+        columns = {name: _cells(table, name, self.kinds.get(name)) for name in self.columns}
         if collate := self.collate:
-            columns = [_cells(table, name) for name in self.columns]
             return lambda rows: collate(
-                *(c[rows].tolist() if c.dtype == object else c[rows] for c in columns)
+                *(c[rows].tolist() if c.dtype == object else c[rows] for c in columns.values())
             )
-        arrays = [_numbers(table, name) for name in self.columns]
+        arrays = [_numbers(table, name, values) for name, values in columns.items()]
         if len(arrays) > 1:
             arrays = [np.concatenate([array.reshape(len(table), -1) for array in arrays], 1)]
         return lambda rows: torch.from_numpy(arrays[0][rows].astype(np.float32))
 
 
-def _cells(table: Table, name: str) -> np.ndarray:
-    kind = table.kind(name)
+def _cells(table: Table, name: str, kind: str | None) -> np.ndarray:
+    kind = kind or table.kind(name)
     if kind == "number":
         return table.numbers(name)
     return np.asarray(table[name]) if kind in ("array", "object") else np.array(table.texts(name), object)
 
 
-def _numbers(table: Table, name: str) -> np.ndarray:
-    values = _cells(table, name)
+def _numbers(table: Table, name: str, values: np.ndarray) -> np.ndarray:
     if values.dtype.kind not in "biuf":
         raise FairError(
             f"Column {name!r} holds no numbers or arrays of one shape. Leave it out of the inputs, or give "

@@ -90,11 +90,10 @@ def markers_are_missing(parts: Sequence[Part], name: str, known: Sequence[str]) 
     The names that are `known` from training count too, so a few rows read as they do among all the others.
     """
     heads = [part.origin.spellings(part.find(name)) for part in parts]
-    if any((head.word & ~head.no_number).any() for head in heads):
+    trained = Spellings.of(text_array(known))
+    if trained.word.any() or any((head.word & ~head.no_number).any() for head in heads):
         return False
-    if known and Spellings.of(text_array(known)).word.any():
-        return False
-    return any(head.are_numbers() or head.are_truths() for head in heads)
+    return any(each.are_numbers() or each.are_truths() for each in (*heads, trained))
 
 
 def meanings(part: Part, name: str, values: pa.Array, markers_missing: bool) -> list[str | None]:
