@@ -2,16 +2,19 @@
 
 The two post-processors get the model fitted on train, and the dev rows. ExponentiatedGradient trains on both.
 Seconds are CPU time, and include the model's own fit. Name `logistic` or `trees` to run only that model.
+A difference in DTO comes with its standard error over the seeds.
 """
 
 import sys
 import time
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
 from peers import SHARED_DATA, print_table
+from scipy.stats import sem
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from tradeoff import ADULT, COMPAS, SEEDS, Bench
@@ -29,10 +32,18 @@ CRITERIA = {
     "equalized_odds": ("tpr", EqualizedOdds),
     "demographic_parity": ("positive_rate", DemographicParity),
 }
+# Each of Fairlearn's repairs is set beside ours that reads as much of the group at prediction.
+RIVALS = {"ThresholdOptimizer": "ours, group recorded", "ExponentiatedGradient": "ours, group inferred"}
+
+
+class Rows(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
 
 
 def splits(name, seed):
-    """(x, y, groups) of train, dev and test. COMPAS keeps its two large groups; a seed draws its split."""
+    """The `Rows` of train, dev and test. COMPAS keeps its two large groups; a seed draws its split."""
     arguments = ADULT
     if name == "COMPAS":
         table = read_table(COMPAS["data"])
@@ -41,45 +52,55 @@ def splits(name, seed):
         arguments = COMPAS | {"data": columns, "set": {"data.split_seed": seed}}
     data = Bench(**arguments).prepared
     vectors = data.vectors.astype(float)  # ThresholdOptimizer fails on float32 scores.
-    return [(vectors[at], data.labels[at], data.groups[at]) for at in (data.train, data.dev, data.test)]
+    return [Rows(vectors[at], data.labels[at], data.groups[at]) for at in (data.train, data.dev, data.test)]
+
+
+def timed_fit(estimator, x, y, **more):
+    started = time.process_time()
+    estimator.fit(x, y, **more)
+    return time.process_time() - started
 
 
 def contest(model, criterion, seed, train, dev, test):
     """Yields each repair's name, its test predictions and the seconds of its fit."""
-    (rate, constraint), (x, y, groups), (new_x, _, new_groups) = CRITERIA[criterion], dev, test
+    rate, constraint = CRITERIA[criterion]
+    base = MODELS[model](seed)
+    own = timed_fit(base, train.x, train.y)
+    yield "none", base.predict(test.x), own
 
-    def timed(estimator, *rows, **more):
-        started = time.process_time()
-        return estimator.fit(*rows, **more), time.process_time() - started
+    for group in ("recorded", "inferred"):
+        ours = ThresholdsClassifier(base, cv="prefit", fairness=f"{rate}_gap", group=group)
+        seconds = timed_fit(ours, dev.x, dev.y, protected=dev.groups)
+        yield f"ours, group {group}", ours.predict(test.x, protected=test.groups), own + seconds
 
-    base, own = timed(MODELS[model](seed), *train[:2])
-    yield "none", base.predict(new_x), own
     theirs = ThresholdOptimizer(
         estimator=base, constraints=criterion, prefit=True, predict_method="predict_proba"
     )
-    theirs, seconds = timed(theirs, x, y, sensitive_features=groups)
-    drawn = theirs.predict(new_x, sensitive_features=new_groups, random_state=seed)
+    seconds = timed_fit(theirs, dev.x, dev.y, sensitive_features=dev.groups)
+    drawn = theirs.predict(test.x, sensitive_features=test.groups, random_state=seed)
     yield "ThresholdOptimizer", drawn, own + seconds
-    for group in ("recorded", "inferred"):
-        ours = ThresholdsClassifier(base, cv="prefit", fairness=f"{rate}_gap", group=group)
-        ours, seconds = timed(ours, x, y, protected=groups)
-        yield f"ours, group {group}", ours.predict(new_x, protected=new_groups), own + seconds
+
     x, y, groups = map(np.concatenate, zip(train, dev, strict=True))
     theirs = ExponentiatedGradient(MODELS[model](seed), constraint())
-    theirs, seconds = timed(theirs, x, y, sensitive_features=groups)
-    yield "ExponentiatedGradient", theirs.predict(new_x, random_state=seed), seconds
+    seconds = timed_fit(theirs, x, y, sensitive_features=groups)
+    yield "ExponentiatedGradient", theirs.predict(test.x, random_state=seed), seconds
 
 
 def rows(name, model, criterion):
-    found = defaultdict(list)
+    figures, dtos = defaultdict(list), defaultdict(list)
     for seed in SEEDS:
-        *_, (_, labels, groups) = parts = splits(name, seed)
-        for repair, predictions, seconds in contest(model, criterion, seed, *parts):
-            gap = Counts.of(labels, predictions.astype(int), groups, 2, 2).gap(CRITERIA[criterion][0])
-            error = (predictions != labels).mean()
-            found[repair].append([100 - 100 * error, 100 * gap, 100 * np.hypot(error, gap), seconds])
-    for repair, figures in found.items():
-        yield name, model, criterion, repair, *(f"{figure:.2f}" for figure in np.mean(figures, 0))
+        train, dev, test = splits(name, seed)
+        for repair, predictions, seconds in contest(model, criterion, seed, train, dev, test):
+            counts = Counts.of(test.y, predictions.astype(int), test.groups, 2, 2)
+            error, gap = 100 * (predictions != test.y).mean(), 100 * counts.gap(CRITERIA[criterion][0])
+            dtos[repair].append(np.hypot(error, gap))
+            figures[repair].append([100 - error, gap, dtos[repair][-1], seconds])
+    for repair, found in figures.items():
+        behind = ""
+        if repair in RIVALS:
+            by_seed = np.subtract(dtos[repair], dtos[RIVALS[repair]])
+            behind = f"{by_seed.mean():+.2f} ± {sem(by_seed):.2f}"
+        yield name, model, criterion, repair, *(f"{mean:.2f}" for mean in np.mean(found, 0)), behind
 
 
 def main():
@@ -90,7 +111,9 @@ def main():
     cases = [case for case in cases if case[0] in (sys.argv[1:] or MODELS)]
     with fair_core.quiet():
         cells = [row for name in ("COMPAS", "Adult") for case in cases for row in rows(name, *case)]
-    print_table(["data", "model", "criterion", "repair", "accuracy", "gap", "DTO", "seconds"], cells)
+    print_table(
+        ["data", "model", "criterion", "repair", "accuracy", "gap", "DTO", "seconds", "DTO minus ours"], cells
+    )
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 from modalities import BIOS, DIGITS, coloured_mnist
 from peers import SHARED_DATA, print_table
+from scipy.stats import sem
 
 import fair_core
 from fair_analysis import sweep
@@ -27,7 +28,8 @@ COMPAS = {
 }
 # fairlib 0.1.0's best method on the same data: `aadv` on Adult's split, and `jb` over ten drawn splits.
 FAIRLIB = {"adult": ("85.7", "95.8", "14.9"), "bios": ("", "", "9.3")}
-FIGURES = ["accuracy", "fairness", "DTO"]
+FIGURES = ["accuracy", "fairness", "dto"]
+MODELS = [([], None), (["thresholds"], None), (["thresholds"], 5)]
 
 
 class Bench:
@@ -45,12 +47,6 @@ class Bench:
         return fit(self.prepared, config, self.trained[key])
 
 
-def points(tests):
-    return [
-        f"{100 * np.mean([test[name] for test in tests]):.2f}" for name in ("accuracy", "fairness", "dto")
-    ]
-
-
 @cache
 def bios_vectors():
     prepared = Bench(**BIOS, backbone="bert").prepared
@@ -61,27 +57,29 @@ def bios_split(number):
     return Bench(data=bios_vectors(), label="y", protected="g", set={"data.split_seed": number})
 
 
-def repaired(title, head, benches, fairlib):
-    models = {
-        f"`{head}`": ([], None),
-        f"`{head}` + `thresholds`": (["thresholds"], None),
-        f"`{head}` + `thresholds`, cross-fitted": (["thresholds"], 5),
-    }
-    tests = {name: [] for name in models}
+def repaired(title, head, benches, fairlib, models):
+    """`models` are pairs of methods and folds. The standard error is over the splits."""
+    tests = defaultdict(list)
     for bench in benches:
-        for seed in SEEDS:
-            for name, (methods, folds) in models.items():
-                tests[name].append(bench.fit(head, methods, {"seed": seed, "train.folds": folds}).test)
-    rows = [(name, *points(found)) for name, found in tests.items()]
-    print_table([title, *FIGURES], [("fairlib's best", *fairlib), *rows])
+        for methods, folds in models:
+            name = " + ".join(f"`{part}`" for part in [head, *methods]) + (", cross-fitted" if folds else "")
+            runs = [bench.fit(head, methods, {"seed": seed, "train.folds": folds}) for seed in SEEDS]
+            tests[name].append(np.mean([[run.test[key] for key in FIGURES] for run in runs], 0))
+    rows = [("fairlib's best", *fairlib)]
+    for name, by_split in tests.items():
+        accuracy, fairness, dto = 100 * np.transpose(by_split)
+        error = f" ± {sem(dto):.2f}" if len(dto) > 1 else ""
+        rows.append((name, f"{accuracy.mean():.2f}", f"{fairness.mean():.2f}", f"{dto.mean():.2f}{error}"))
+    print_table([title, "accuracy", "fairness", "DTO"], rows)
 
 
 def adult():
-    repaired("Adult", "trees", [Bench(**ADULT)], FAIRLIB["adult"])
+    repaired("Adult", "trees", [Bench(**ADULT)], FAIRLIB["adult"], MODELS)
 
 
 def bios():
-    repaired("biographies, ten splits", "linear", map(bios_split, SPLITS), FAIRLIB["bios"])
+    models = [*MODELS, (["bteo", "thresholds"], 5)]
+    repaired("biographies, ten splits", "linear", map(bios_split, SPLITS), FAIRLIB["bios"], models)
 
 
 def with_few_groups(number, share):

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 import fair_core
 from fair_core.nn import Activations
-from fair_methods.heads.linear import LinearHead
+from fair_methods.heads.linear import LinearHead, whitener
 from fair_methods.heads.trees import Trees
 from fair_methods.ridge import choose_penalty, hold_out
 
@@ -50,10 +50,37 @@ def test_noise_gets_a_stronger_penalty_than_signal_at_any_scale():
     x = torch.from_numpy(rng.standard_normal((600, 40), np.float32))
 
     def chosen(x, labels):
-        return choose_penalty(x, labels.long(), torch.ones(600), 2, np.random.default_rng(0))
+        return choose_penalty(x, labels.long(), torch.ones(600), 2, np.random.default_rng(0)).penalty
 
     assert chosen(x, torch.arange(600) % 2) > 100 * chosen(x, x[:, 0] > 0)
     assert chosen(10 * x, x[:, 0] > 0) == pytest.approx(100 * chosen(x, x[:, 0] > 0), rel=1e-3)
+
+
+def embedding(rows, seed):
+    """200 columns, of which the faint half says as much of the class as the loud half."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=rows)
+    x = (rng.standard_normal((rows, 200)) + 0.2 * labels[:, None]) * np.repeat([5, 1], 100)
+    return torch.from_numpy(x).float(), torch.from_numpy(labels)
+
+
+def test_on_an_embedding_the_default_beats_a_plain_penalty_and_stays_calibrated():
+    (x, labels), (new_x, new_labels) = embedding(600, seed=0), embedding(10_000, seed=1)
+
+    def scored(head):
+        [(_, network)] = head.fit(x, labels, torch.ones(len(x)), 2, np.random.default_rng(0))
+        confidence, predictions = Activations.of(network, new_x, new_labels).logits.softmax(1).max(1)
+        return float((predictions == new_labels).float().mean()), float(confidence.mean())
+
+    accuracy, confidence = scored(LinearHead())
+    assert accuracy > scored(LinearHead(whiten=0))[0] + 0.005
+    assert confidence == pytest.approx(accuracy, abs=0.03)
+
+
+def test_half_whitening_takes_the_root_of_the_ratio_of_variances():
+    x = torch.tensor([[2.0, 0], [-2, 0], [0, 1], [0, -1]])
+    low, high = (x @ whitener(x, 0.5).T).var(0)
+    assert high / low == pytest.approx(2, rel=0.03)
 
 
 def test_a_fifth_of_each_class_is_held_out_and_never_all():

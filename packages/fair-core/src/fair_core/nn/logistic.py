@@ -26,10 +26,10 @@ class Logistic:
         self._n_classes, self._mean = n_classes, shares @ x
         self._ridges = pad(x.new_full((x.shape[1],), ridge), (0, 1))
         # Each block: the centred rows, with a last column that stands for the bias; labels; shares.
-        self._blocks = [
-            (pad(x[rows] - self._mean, (0, 1), value=1.0), labels[None, rows], shares[rows])
-            for rows in shares.nonzero()[:, 0].split(_BLOCK if x.is_cpu else len(x))
-        ]
+        self._blocks = []
+        for at in shares.nonzero()[:, 0].split(_BLOCK if x.is_cpu else len(x)):
+            centred = pad(x[at] - self._mean, (0, 1), value=1.0)
+            self._blocks.append((centred, labels[None, at], shares[at]))
         curvature = torch.diag(self._ridges).double()
         for rows, _, block_shares in self._blocks:
             scaled = (rows * block_shares.sqrt()[:, None]).T.contiguous()
@@ -87,7 +87,8 @@ class Logistic:
             slope = float((gradient * direction).sum())
             while True:
                 new_value, new_gradient = self._objective(theta - size * direction)
-                if new_value <= value - 1e-4 * size * slope or size < 1e-4 or size * slope < tolerance / 100:
+                falls_enough = new_value <= value - 1e-4 * size * slope
+                if falls_enough or size < 1e-4 or size * slope < tolerance / 100:
                     break
                 size /= 4
             if not new_value < value:
@@ -95,7 +96,8 @@ class Logistic:
             move, change = -size * direction, new_gradient - gradient
             if (product := (move * change).sum()) > 0:
                 memory = [*memory[-9:], (move, change, product)]
-            theta, gradient, gain, value = theta + move, new_gradient, value - new_value, new_value
+            gain = value - new_value
+            theta, value, gradient = theta + move, new_value, new_gradient
             if gain < tolerance:
                 break
         return theta

@@ -64,7 +64,7 @@ class Dfr(Method):
         shares = (train.labels.bincount(train.weights, n_classes) / train.weights.sum()).cpu().numpy()
         rows = replace(fitted.task, labels=labels.cpu().numpy(), groups=groups.cpu().numpy())
         weights = hidden.new_tensor(balanced_weights(rows, shares, self.options.strength))
-        penalty = self.options.penalty or choose_penalty(hidden, labels, weights, n_classes, rng)
+        penalty = self.options.penalty or choose_penalty(hidden, labels, weights, n_classes, rng).penalty
         dev_logits = dev.activations.logits.clone()
         for fold in dev_folds.unique():
             others, held = weights * (folds != fold), dev_folds == fold
