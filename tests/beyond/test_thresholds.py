@@ -78,13 +78,14 @@ def test_a_gap_over_few_dev_rows_gets_a_caution_that_cross_fitting_lifts():
     assert not cautions(run(train__folds=5))
 
 
-def test_the_summary_says_which_figures_are_out_of_fold(fair):
-    np.savez("rows.npz", **skewed(rows=1000))
+def test_the_summary_says_which_figures_are_out_of_fold_and_which_rest_on_few_rows(fair):
+    np.savez("rows.npz", **skewed(rows=800))
     arguments = "run --data rows.npz --label y --protected g --method thresholds --set head.model=linear"
     plain = fair(*arguments.split(), "--out", "plain").stdout
     crossed = fair(*arguments.split(), "--set", "train.folds=3", "--out", "crossed").stdout
     assert "Out of fold" in crossed and "Out of fold" not in plain
     assert "thresholds changed" in crossed
+    assert "chance" in crossed
 
 
 def test_a_threshold_keeps_its_selection_rate():

@@ -9,6 +9,7 @@ from fair_core.cli.output import console, figure, text_table
 from fair_core.errors import listing
 from fair_core.metrics import Counts, group_rates, undefined_cells
 from fair_core.runs.run import Run
+from fair_core.selection import too_few_rows
 
 _MOST_COLUMNS = 4  # Of classes. With more, those with the widest gaps are shown.
 
@@ -58,6 +59,8 @@ def _group_table(attribute: str, counts: Counts, classes: Sequence[str], groups:
     remarks = []
     if marked:
         remarks.append("* Too few rows to enter the gap.")
+    if fewest := too_few_rows(counts, "tpr"):
+        remarks.append(f"With a rate over only {fewest} of the rows, much of the gap may be chance.")
     if len(shown) < len(classes):
         remarks.append(f"Of {len(classes)} classes, those with the widest gaps are shown.")
     title = f"Test rows by {attribute} (TPR gap {figure(float(counts.gap('tpr')))})"

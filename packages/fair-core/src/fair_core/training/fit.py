@@ -11,14 +11,14 @@ from fair_core.config.schema import UNCHANGED
 from fair_core.data.prepare import Prepared
 from fair_core.errors import FairError
 from fair_core.messages import collect_notes, note, progress, quiet
-from fair_core.metrics import MIN_CELL, RATES
+from fair_core.metrics import RATES
 from fair_core.nn.compute import using_threads
 from fair_core.plugins import Recipe
 from fair_core.runs.folder import versions
 from fair_core.runs.history import History
 from fair_core.runs.model import Model
 from fair_core.runs.run import Run
-from fair_core.selection import Chooser, learned_nothing
+from fair_core.selection import Chooser, learned_nothing, too_few_rows
 from fair_core.tables import Categories
 from fair_core.training.judge import Judge
 from fair_core.training.plan import Plan
@@ -124,12 +124,10 @@ def _named(column: Categories, rows: np.ndarray) -> Any:
 
 
 def _note_few_rows(judge: Judge) -> None:
-    """A class always keeps its two largest cells in the gap, however small they are."""
-    plan, cells = judge.plan, judge.dev_cells
+    plan = judge.plan
     rate = next((rate for rate in RATES if judge.scorer.fairness.startswith(rate)), "tpr")
-    rows = cells.fraction(rate)[2][:-1]
-    fewest = rows[cells.compared(rate)].min(initial=MIN_CELL)
-    if fewest >= MIN_CELL:
+    fewest = too_few_rows(judge.dev_cells, rate)
+    if fewest is None:
         return
     text = (
         f"The dev gap compares rates over as few as {fewest} of a group's rows, so choices by it are noisy."
