@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from fair_core import FairError, dto_scorer
+from fair_core import FairError, collect_notes, dto_scorer
 from fair_methods import ThresholdsClassifier
 
 X, Y, G = skewed(rows=4000).values()
@@ -118,3 +118,35 @@ def test_mistakes_are_named(arguments, protected, message):
 def test_it_needs_no_torch():
     code = "import sys; from fair_methods import ThresholdsClassifier; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def with_group_column(x, groups):
+    return pd.DataFrame(x).add_prefix("x").assign(region=np.where(groups == groups[0], "north", "south"))
+
+
+def test_a_named_protected_column_is_no_input():
+    frame = with_group_column(X, G)
+    named = ThresholdsClassifier(LogisticRegression(), protected="region").fit(frame, Y)
+    apart = ThresholdsClassifier(LogisticRegression()).fit(frame.iloc[:, :-1], Y, protected=frame["region"])
+    expected = apart.predict_proba(frame.iloc[:, :-1])
+    for rows in (frame, frame.assign(region="north"), frame.iloc[:, :-1]):
+        np.testing.assert_allclose(named.predict_proba(rows), expected)
+
+
+@pytest.mark.parametrize("with_column", [False, True])
+def test_a_prefit_estimator_gets_the_columns_that_it_was_fitted_with(with_column):
+    frame = pd.DataFrame(X).add_prefix("x").assign(region=G)
+    base = LogisticRegression().fit(frame if with_column else frame.iloc[:, :-1], Y)
+    model = ThresholdsClassifier(base, cv="prefit", protected="region", strength=0)
+    with collect_notes() as notes:
+        model.fit(frame, Y)
+    assert (model.predict(frame) == base.predict(frame[base.feature_names_in_])).all()
+    assert ("The estimator was fitted with region as an input." in notes) == with_column
+
+
+def test_offsets_from_a_few_rows_get_a_caution():
+    groups = np.where(np.arange(len(Y)) < 60, G, np.nan)
+    fewest = pd.crosstab(Y[:60], G[:60]).loc[1].min()
+    with collect_notes() as notes:
+        ThresholdsClassifier(LogisticRegression(), fairness="tpr_difference").fit(X, Y, protected=groups)
+    assert f"as few as {fewest} of a group's rows" in notes[0]

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from fair_core import FairError, RequestsProtected, listing, note, protected_columns
-from fair_core.metrics import LOPSIDED, MIN_CELL
+from fair_core.metrics import LOPSIDED, MIN_CELL, Counts, few_rows
 from fair_core.tables import Categories, intersect, positive_class, read_table, refuse_measurement
 from fair_methods.post.offsets import Goal, Options, caution, fit_offsets, memberships
 from fair_methods.probes import fit_group_probe, group_shares
@@ -22,7 +22,14 @@ _EDGE = 1e-12  # Probabilities of 0 are moved in by this much.
 
 
 class _Settings(Options):
-    fairness: str = Field(pattern="^(tpr|fpr|positive_rate)_(gap|difference)$")
+    fairness: Literal[
+        "tpr_gap",
+        "tpr_difference",
+        "fpr_gap",
+        "fpr_difference",
+        "positive_rate_gap",
+        "positive_rate_difference",
+    ]
     performance: Literal["accuracy", "balanced_accuracy"] | None
     threshold: float | None = Field(gt=0, lt=1)
     min_cell: float = Field(ge=0)
@@ -37,7 +44,8 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
         (demographic parity), or another gap or difference of those rates or of `fpr`.
     group: "inferred" from X by `probe`, a classifier that is by default logistic regression on the encoded
         columns, or "recorded", in which case prediction needs the groups too.
-    protected: the columns of X that hold the groups, if they are not passed as `protected=`.
+    protected: the columns of X that hold the groups, if they are not passed as `protected=`. They are no
+        input to the probe, nor to the estimator unless it was fitted with them before.
     threshold: the positive class's probability at which the estimator is used. Its selection rate is kept.
 
     `strength`, `performance`, `positive` and `min_cell` are as in `fair run`. After `fit`, `offsets_` has
@@ -67,13 +75,19 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
         settings, groups = self._settings(), self._groups(X, y, protected)
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
+        inputs = self._without_groups(X)
+        self.reads_group_ = False
         if self.cv == "prefit":
             check_is_fitted(self.estimator)
             self.estimator_ = self.estimator
+            if self.protected is not None and getattr(self.estimator, "n_features_in_", None) == X.shape[1]:
+                self.reads_group_ = True
+                names = listing(X.columns.difference(inputs.columns))
+                note(f"The estimator was fitted with {names} as an input.")
             logits = self._logits(X)
         else:
-            self.estimator_ = clone(self.estimator).fit(X, y)
-            scores = cross_val_predict(self.estimator, X, y, cv=self.cv, method=self._response)
+            self.estimator_ = clone(self.estimator).fit(inputs, y)
+            scores = cross_val_predict(self.estimator, inputs, y, cv=self.cv, method=self._response)
             logits = self._as_logits(scores)
         self.classes_ = np.asarray(self.estimator_.classes_)
         labels = pd.Index(self.classes_).get_indexer(y)
@@ -81,10 +95,11 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
             unknown = listing(np.unique(y[labels < 0]))
             raise FairError(f"y has {unknown}, but the estimator's classes are {listing(self.classes_)}.")
         goal, self.shifts_ = self._rule(settings, labels)
+        _note_few_rows(labels, groups, len(self.classes_), goal)
         self.shares_ = np.bincount(groups.codes[groups.codes >= 0]) / (groups.codes >= 0).sum()
         self.probe_, members = None, memberships(groups.codes, otherwise=self.shares_)
         if settings.group == "inferred":
-            self.probe_, members = fit_group_probe(self.probe, X, groups.codes, len(groups.names))
+            self.probe_, members = fit_group_probe(self.probe, inputs, groups.codes, len(groups.names))
             if text := caution(members, groups.codes, "group='recorded'"):
                 note(text)
         offsets = fit_offsets(logits + self.shifts_, members, labels, groups.codes, goal)
@@ -113,8 +128,13 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
     def _response(self) -> str:
         return "predict_proba" if hasattr(self.estimator, "predict_proba") else "decision_function"
 
+    def _without_groups(self, X: Any) -> Any:
+        named = self.protected is not None and isinstance(X, pd.DataFrame)
+        return X.drop(columns=np.atleast_1d(self.protected), errors="ignore") if named else X
+
     def _logits(self, X: Any) -> np.ndarray:
-        return self._as_logits(getattr(self.estimator_, self._response)(X))
+        inputs = X if self.reads_group_ else self._without_groups(X)
+        return self._as_logits(getattr(self.estimator_, self._response)(inputs))
 
     def _as_logits(self, scores: np.ndarray) -> np.ndarray:
         if self._response == "predict_proba":
@@ -125,7 +145,7 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
         check_is_fitted(self, "offsets_")
         logits = self._logits(X)
         if self.probe_ is not None:
-            members = group_shares(self.probe_, X, len(self.offsets_))
+            members = group_shares(self.probe_, self._without_groups(X), len(self.offsets_))
         else:
             codes = self._columns(X, None, protected).match(list(self.offsets_.index))
             if unknown := (codes < 0).sum():
@@ -186,3 +206,17 @@ class ThresholdsClassifier(RequestsProtected, MetaEstimatorMixin, ClassifierMixi
             min_cell=settings.min_cell,
         )
         return goal, shifts
+
+
+def _note_few_rows(labels: np.ndarray, groups: Categories, n_classes: int, goal: Goal) -> None:
+    counts = Counts.of(
+        labels,
+        labels,
+        groups.codes,
+        n_classes,
+        len(groups.names),
+        positive=goal.positive,
+        min_cell=goal.min_cell,
+    )
+    if fewest := few_rows(counts, goal.fairness):
+        note(f"The offsets rest on rates over as few as {fewest} of a group's rows, so they are noisy.")

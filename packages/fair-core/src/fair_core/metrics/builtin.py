@@ -44,7 +44,7 @@ class _Gap(Metric):
 
 
 class TprGap(_Gap):
-    """Equal opportunity: the gap between the groups' recall, over all classes."""
+    """Equalised odds: the gap between the groups' recall, over all classes."""
 
     rate = "tpr"
 
@@ -79,7 +79,7 @@ class _Difference(_Gap):
 
 
 class TprDifference(_Difference):
-    """The highest group's recall minus the lowest's, for the positive or else the worst class."""
+    """Equal opportunity: the highest group's recall minus the lowest's, for the positive or worst class."""
 
     rate = "tpr"
 

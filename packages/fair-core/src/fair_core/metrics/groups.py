@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fair_core.metrics.builtin import Accuracy
-from fair_core.metrics.counts import RATES, Counts
+from fair_core.metrics.counts import MIN_CELL, RATES, Counts
 
 
 def group_rates(counts: Counts, classes: Sequence[str], groups: Sequence[str]) -> pd.DataFrame:
@@ -36,3 +36,21 @@ def undefined_cells(
     """The (class, group) pairs where `rate` has no rows under it, although the group has some."""
     empty = np.isnan(counts.rate(rate)) & (counts.group_sizes > 0)[:, None]
     return [(classes[c], groups[g]) for g, c in np.argwhere(empty[:-1])]
+
+
+def rate_of(metric: str) -> str:
+    """The rate that a gap or a difference compares. For any other metric it is the TPR."""
+    return next((rate for rate in RATES if metric in (f"{rate}_gap", f"{rate}_difference")), "tpr")
+
+
+def few_rows(counts: Counts, metric: str) -> int | None:
+    """The rows under the smallest rate that `metric` compares, if they are too few to trust.
+
+    That can happen because a class keeps its two largest cells, however small they are.
+    """
+    rate = rate_of(metric)
+    rows, compared = counts.fraction(rate)[2][:-1], counts.compared(rate)
+    if metric.endswith("_difference") and counts.positive is not None:
+        rows, compared = rows[:, counts.positive], compared[:, counts.positive]
+    fewest = int(rows[compared].min(initial=MIN_CELL))
+    return fewest if fewest < MIN_CELL else None
