@@ -85,7 +85,7 @@ def test_the_summary_says_which_figures_are_out_of_fold_and_which_rest_on_few_ro
     crossed = fair(*arguments.split(), "--set", "train.folds=3", "--out", "crossed").stdout
     assert "Out of fold" in crossed and "Out of fold" not in plain
     assert "thresholds changed" in crossed
-    assert "chance" in crossed
+    assert "The test gap compares rates over as few as" in " ".join(fair_core.load("crossed").notes)
 
 
 def test_a_threshold_keeps_its_selection_rate():
@@ -158,3 +158,21 @@ def test_on_compas_the_lowest_scores_stay_negative(shared_data):
     positive = (run.predict(table)["prediction"] == 1).to_numpy()
     assert not positive[table["decile_score"] <= 2].any() and positive[table["decile_score"] >= 8].all()
     assert any("thresholds.group=recorded" in text for text in run.notes)
+
+
+def test_the_summary_follows_the_criterion_and_says_what_each_group_gains_or_loses(fair):
+    data = skewed(rows=3000)
+    np.savez("rows.npz", **data)
+    arguments = (
+        "run --data rows.npz --label y --protected g --set head.model=linear --fairness positive_rate_gap"
+    )
+    fair(*arguments.split(), "--out", "before")
+    printed = " ".join(fair(*arguments.split(), "--method", "thresholds", "--out", "after").stdout.split())
+    scores = [fair_core.load(folder).test_scores for folder in ("before", "after")]
+    before, after = (
+        (s["prediction"].astype(int) == 1).groupby(s["group:g"], observed=True).mean() for s in scores
+    )
+    assert f"selection rate gap {np.ptp(after):.3f}" in printed
+    for group in before.index:
+        assert f"from {before[group]:.1%} to {after[group]:.1%} for {group}" in printed
+        assert f"{1 - after[group]:.3f} {after[group]:.3f}" in printed

@@ -99,6 +99,27 @@ def test_rows_that_were_copied_before_the_splits_were_drawn_are_reported(people,
     assert not prepared(doubled, inputs=["city", "age"]).notes
 
 
+def test_a_score_of_coarse_columns_does_not_make_coincidences_look_like_copies(prepared):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"age": rng.integers(20, 70, 3000), "hours": rng.integers(10, 70, 3000)})
+    table["risk"] = np.tanh((table["age"] + np.pi * table["hours"]) / 300)
+    table["hired"], table["sex"] = rng.random(3000) < table["risk"], rng.choice(["f", "m"], 3000)
+    assert table.duplicated(["age", "hours", "hired"]).mean() > 0.1
+    assert not [text for text in prepared(table).notes if "copies" in text]
+
+
+def test_a_difference_without_a_positive_class_says_which_class_it_is_for(people, quick):
+    people["hired"] = np.where(people["hired"] == people["hired"][0], "north", "south")
+    said = "No class is positive, so fpr_difference is that of the worst class"
+    assert said in " ".join(quick(people, fairness="fpr_difference").notes)
+    assert said not in " ".join(quick(people, fairness="fpr_difference", positive="north").notes)
+
+
+def test_a_criterion_given_for_a_metric_is_answered_with_its_metric(people, configured):
+    with pytest.raises(FairError, match="Its metric is called tpr_difference"):
+        configured(people, fairness="Equal_Opportunity")
+
+
 def test_one_source_cannot_be_two_splits(people, prepared, tmp_path):
     train, _ = halves(people)
     train.to_csv(tmp_path / "a.csv", index=False)

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
@@ -18,7 +19,13 @@ _PROVIDERS = {
     **dict.fromkeys(("resnet", "audio"), "fair-vision"),
     **dict.fromkeys(("audit", "sweep", "compare"), "fair-analysis"),
 }
-
+_CRITERIA = {
+    **dict.fromkeys(("equalisedodds", "equalizedodds"), "tpr_gap"),
+    "equalopportunity": "tpr_difference",
+    "predictiveequality": "fpr_difference",
+    **dict.fromkeys(("demographicparity", "statisticalparity"), "positive_rate_gap"),
+    "predictiveparity": "ppv_difference",
+}
 
 _scan = cache(entry_points)  # Each call would read every installed package's metadata.
 
@@ -52,6 +59,8 @@ def load_plugin(kind: Kind, name: str) -> Any:
             f"The {kind} {name!r} comes with {package}, which is not installed. "
             f"In a checkout of fair, run: pip install packages/{package}"
         )
+    if not points and kind == "metric" and (metric := _CRITERIA.get(re.sub("[^a-z]", "", name.lower()))):
+        raise FairError(f"{name!r} names a criterion. Its metric is called {metric}.")
     if not points:
         raise FairError(f"Unknown {kind} {name!r}. {suggest(name, plugin_names(kind), f'Installed {kind}s')}")
     if len(points) > 1:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from fair_core.hookspecs import Hooks, hookimpl
-from fair_core.metrics import MIN_CELL, Counts
+from fair_core.metrics import Counts
 from fair_core.plugins import BaseOptions, Selector
 
 Metrics = Mapping[str, float]
@@ -88,16 +88,6 @@ def learned_nothing(counts: Counts) -> bool:
     guessed = (tp + fp)[occurs] / rows.sum()
     error = np.sqrt((guessed * (1 - guessed) / rows).sum()) / occurs.sum()
     return bool((tp[occurs] / rows).mean() - chance(counts) <= 2 * error + 1e-12)
-
-
-def too_few_rows(counts: Counts, rate: str) -> int | None:
-    """The size of the smallest cell in the rate's gap, if it is under `MIN_CELL`.
-
-    A class keeps its two largest cells in the gap however small they are, and then chance decides much.
-    """
-    _, _, rows = counts.fraction(rate)
-    fewest = int(rows[:-1][counts.compared(rate)].min(initial=MIN_CELL))
-    return fewest if fewest < MIN_CELL else None
 
 
 class Chooser:

@@ -1,32 +1,53 @@
 """A run's result, for a person to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from rich.table import Table
 
 from fair_core.cli.output import console, figure, text_table
+from fair_core.config.schema import UNCHANGED
 from fair_core.errors import listing
-from fair_core.metrics import Counts, group_rates, undefined_cells
+from fair_core.metrics import Counts, rate_of, ratio, share_right, undefined_cells
 from fair_core.runs.run import Run
-from fair_core.selection import too_few_rows
 
 _MOST_COLUMNS = 4  # Of classes. With more, those with the widest gaps are shown.
+_RATE_NAMES = {"tpr": "TPR", "fpr": "FPR", "ppv": "PPV", "npv": "NPV", "positive_rate": "selection rate"}
 
 
 def print_summary(run: Run) -> None:
-    out = console()
+    out, metric = console(), run.config["metrics"]["fairness"]
     out.print(_figures_table(run))
     for attribute, (counts, groups) in run.test_counts.items():
-        out.print(_group_table(attribute, counts, run.classes, groups))
-        if undefined := undefined_cells(counts, run.classes, groups):
+        out.print(_group_table(attribute, counts, run.classes, groups, metric))
+        if undefined := undefined_cells(counts, run.classes, groups, rate_of(metric)):
             cells = listing((f"{name} in {group}" for name, group in undefined), 6)
             out.print(f"No test rows, so left out of the gap: {cells}.\n")
-    for remark in run.record["remarks"]:
+    for remark in (*run.record["remarks"], *_after_training(run)):
         out.print(remark)
     if run.record["with_group"]:
         out.print("This model reads each row's group when it predicts.")
     out.print(f"Saved in {run.folder}", soft_wrap=True)
+
+
+def _after_training(run: Run) -> Iterator[str]:
+    """What post-processing did to each group. A gap also closes where one group loses and none gains."""
+    stages = {stage: name for stage, name in run.selected.items() if stage != "train"}
+    applied = [stage for stage, name in stages.items() if name != UNCHANGED]
+    idle = [stage for stage in stages if stage not in applied]
+    if idle and "recipe" not in run.record and not run.config["select"]["pin"]:
+        yield f"{'+'.join(idle)} brought no gain on dev, and is not applied."
+    if not applied or (run.positive is None and len(run.classes) > 2):
+        return
+    history, outcome = run.history, run.classes.index(run.positive or run.classes[-1])
+    counts = Counts(history.counts("test", [history.names.index(run.selected["train"]), history.selected]))
+    before, after = counts.rate("positive_rate")[..., outcome]
+    sizes, groups = counts.group_sizes[0, :-1], run.record["groups"]
+    largest_first = [g for g in np.argsort(-sizes, kind="stable") if sizes[g]]
+    if moves := listing(
+        (f"from {before[g]:.1%} to {after[g]:.1%} for {groups[g]}" for g in largest_first), 6
+    ):
+        yield f"On test, {'+'.join(applied)} moved the share that is given {run.classes[outcome]} {moves}."
 
 
 def _figures_table(run: Run) -> Table:
@@ -43,29 +64,37 @@ def _figures_table(run: Run) -> Table:
     return _captioned(table, ["* Out of fold. These rows served as dev."] if crossed else [])
 
 
-def _group_table(attribute: str, counts: Counts, classes: Sequence[str], groups: Sequence[str]) -> Table:
-    widest = np.argsort(-np.nan_to_num(counts.spread("tpr"), nan=-1), kind="stable")[:_MOST_COLUMNS]
-    shown = [classes[c] for c in sorted(widest)]
-    rows, marked = [], False
-    for group, frame in group_rates(counts, classes, groups).groupby("group", sort=False, dropna=False):
-        known, cells = isinstance(group, str), frame.set_index("class").loc[shown]
-        size, accuracy = cells["group_count"].iloc[0], cells["accuracy"].iloc[0]
-        row = [str(group) if known else "(unknown)", f"{size:,}", figure(accuracy)]
-        for rate, count, compared in zip(cells["tpr"], cells["count"], cells["compared"], strict=True):
-            small = known and count > 0 and not compared
-            row.append(figure(rate) + ("*" if small else " "))
-            marked |= small
-        rows.append(row)
-    remarks = []
-    if marked:
-        remarks.append("* Too few rows to enter the gap.")
-    if fewest := too_few_rows(counts, "tpr"):
-        remarks.append(f"With a rate over only {fewest} of the rows, much of the gap may be chance.")
-    if len(shown) < len(classes):
-        remarks.append(f"Of {len(classes)} classes, those with the widest gaps are shown.")
-    title = f"Test rows by {attribute} (TPR gap {figure(float(counts.gap('tpr')))})"
-    header = ["group", "rows", "accuracy", *(f"TPR {name} " for name in shown)]
-    return _captioned(text_table(title, header, rows), remarks)
+def _group_table(
+    attribute: str, counts: Counts, classes: Sequence[str], groups: Sequence[str], metric: str
+) -> Table:
+    """The rates that `metric` compares, and the share of each group that is given the positive class."""
+    rate, remarks = rate_of(metric), []
+    form = "difference" if metric.endswith("_difference") else "gap"
+    if form == "difference" and counts.positive is not None:
+        shown = [counts.positive]
+    else:
+        shown = sorted(np.argsort(-np.nan_to_num(counts.spread(rate), nan=-1), kind="stable")[:_MOST_COLUMNS])
+        if len(shown) < len(classes):
+            remarks.append(f"Of {len(classes)} classes, those with the widest gaps are shown.")
+    columns = {"rows": [f"{size:,}" for size in counts.group_sizes]}
+    columns["accuracy"] = [figure(value) for value in ratio(*share_right(counts.cells))[:, 0]]
+    rates = counts.rate(rate)
+    small = np.pad(~counts.compared(rate), ((0, 1), (0, 0))) & ~np.isnan(rates)
+    for c in shown:
+        marks = np.where(small[:, c], "*", " ")
+        columns[f"{_RATE_NAMES[rate]} {classes[c]} "] = [
+            figure(value) + mark for value, mark in zip(rates[:, c], marks, strict=True)
+        ]
+    if counts.positive is not None and rate != "positive_rate":
+        given = counts.rate("positive_rate")[:, counts.positive]
+        columns[f"{_RATE_NAMES['positive_rate']} {classes[counts.positive]}"] = list(map(figure, given))
+    if small[:, shown].any():
+        remarks.insert(0, "* Too few rows to enter the gap.")
+    lines = zip([*groups, "(unknown)"], *columns.values(), strict=True)
+    rows = [list(line) for line, size in zip(lines, counts.group_sizes, strict=True) if size]
+    value = counts.difference(rate) if form == "difference" else counts.gap(rate)
+    title = f"Test rows by {attribute} ({_RATE_NAMES[rate]} {form} {figure(float(value))})"
+    return _captioned(text_table(title, ["group", *columns], rows), remarks)
 
 
 def _captioned(table: Table, remarks: list[str]) -> Table:

@@ -90,6 +90,13 @@ def note_copied_rows(vectors: np.ndarray, labels: np.ndarray, splits: np.ndarray
 
 
 def _are_individual(bits: np.ndarray, distinct: np.ndarray) -> bool:
-    """Whether one entry alone tells apart nearly all of the `distinct` rows, and is not the only fine one."""
-    values = 1 + np.count_nonzero(np.diff(np.sort(bits[distinct], axis=0), axis=0), axis=0)
-    return bool(len(distinct) >= 100 and (values > 10).sum() > 1 and values.max() > 0.9 * len(distinct))
+    """Whether an entry tells apart nearly all of the `distinct` rows, and adds to what the others tell.
+
+    A score that was computed from coarse columns tells them apart too, but repeats whenever they do.
+    """
+    sample = bits[distinct]
+    values = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0)
+    fine = values > 0.9 * len(sample)
+    if len(sample) < 100 or not fine.any() or (values > 10).sum() < 2:
+        return False
+    return bool(fine.sum() > 1 or len(np.unique(sample[:, ~fine], axis=0)) < len(np.unique(sample, axis=0)))

@@ -11,16 +11,15 @@ from fair_core.config.schema import UNCHANGED
 from fair_core.data.prepare import Prepared
 from fair_core.errors import FairError
 from fair_core.messages import collect_notes, note, progress, quiet
-from fair_core.metrics import RATES
 from fair_core.nn.compute import using_threads
 from fair_core.plugins import Recipe
 from fair_core.runs.folder import versions
 from fair_core.runs.history import History
 from fair_core.runs.model import Model
 from fair_core.runs.run import Run
-from fair_core.selection import Chooser, learned_nothing, too_few_rows
+from fair_core.selection import Chooser
 from fair_core.tables import Categories
-from fair_core.training.judge import Judge
+from fair_core.training.cautions import note_cautions
 from fair_core.training.plan import Plan
 from fair_core.training.stages import Stages
 from fair_core.training.train import Trained, train
@@ -49,7 +48,6 @@ def _post_process(prepared: Prepared, config: Config, start_from: Trained | None
         trained = start_from or train(prepared, config)
         stages = Stages(Plan(prepared, config), trained)
         stages.run()
-        _note_few_rows(stages.judge)
     stages.notes = [*trained.notes, *notes]
     return stages
 
@@ -82,7 +80,7 @@ def _as_run(stages: Stages) -> Run:
     prepared, config, coding = plan.prepared, plan.config, plan.coding
     history = History.of(stages.records, stages.chosen, stages.path, coding.classes, coding.groups)
     with collect_notes() as notes:
-        _note_chance(history, stages.judge)
+        note_cautions(history, stages.judge)
     model = Model(
         coding=coding,
         backbone=stages.trained.backbone,
@@ -123,34 +121,12 @@ def _named(column: Categories, rows: np.ndarray) -> Any:
     return pd.Categorical.from_codes(column.codes[rows], pd.Index(column.names))
 
 
-def _note_few_rows(judge: Judge) -> None:
-    plan = judge.plan
-    rate = next((rate for rate in RATES if judge.scorer.fairness.startswith(rate)), "tpr")
-    fewest = too_few_rows(judge.dev_cells, rate)
-    if fewest is None:
-        return
-    text = (
-        f"The dev gap compares rates over as few as {fewest} of a group's rows, so choices by it are noisy."
-    )
-    if plan.prepared.vectors is not None and not (plan.config.train.folds or plan.coding.score):
-        text += " With --set train.folds=5 they rest on the train rows too."
-    note(text)
-
-
-def _note_chance(history: History, judge: Judge) -> None:
-    """Test counts too: the best of many epochs often beats chance on dev by luck alone."""
-    for split in ("test", "dev"):
-        counts = judge.scorer.counts(history.counts(split, [history.selected])[0])
-        if np.count_nonzero(counts.table.sum((0, 2))) > 1 and learned_nothing(counts):
-            note(f"The model has learned nothing: on {split} it is no better than chance, fair or not.")
-            return
-
-
 def _note_choice(recipe: Recipe, settings: int, run: Run) -> None:
     """A method whose candidates all lost is in the config, but is no part of the model."""
     idle = [name for name in run.config["methods"] if run.selected.get(name) == UNCHANGED]
     used = [name for name in run.config["methods"] if name not in idle]
-    text = f"Of {settings} settings, {recipe.name} chose the head {run.config['head']['model']}"
+    text = f"Of {settings} settings, " if settings > 1 else ""
+    text += f"{recipe.name} chose the head {run.config['head']['model']}"
     text += f" with {'+'.join(used)}." if used else " alone."
     if idle:
         text += f" {'+'.join(idle)} brought no gain on dev, and is not applied."
