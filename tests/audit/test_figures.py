@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 
 from fair_analysis import audit
+from fair_core import FairError
 
 COLUMNS = {"label": "y", "prediction": "p", "protected": "g"}
 COMPAS = ("--score", "decile_score", "--threshold", 5, "--label", "two_year_recid", "--protected", "race")
@@ -248,6 +249,12 @@ def test_a_median_that_is_the_top_score_hides_no_difference():
     assert result.failures("positive_rate_difference>0.6")
     assert "is at its median, 5" in result.scope.rule
     assert "treats every row alike" in audit(score=[5, 5], protected=["a", "b"]).notes[-1]
+
+
+def test_a_threshold_in_percent_is_refused_for_scores_that_are_fractions():
+    with pytest.raises(FairError, match="lie between 0 and 1"):
+        audit(score=[0.2, 0.7], threshold=50, protected=["a", "b"])
+    assert audit(score=[0, 1], threshold=5, protected=["a", "b"]).groups["selection_rate"].tolist() == [0, 0]
 
 
 def test_a_batch_with_one_predicted_class_is_audited_against_its_labels(rows):

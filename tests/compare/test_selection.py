@@ -93,6 +93,15 @@ def test_a_change_within_the_noise_is_called_so():
     assert compare(table).verdict.endswith("The change in performance is within the noise between seeds.")
 
 
+def test_a_lead_on_dev_that_test_does_not_bear_out_is_called_so():
+    def verdict(test_fairness):
+        table = results(("standard", "", 0, 0.9, 0.9, 0.9, 0.9), ("adv", "", 0, 0.9, 1.0, 0.9, test_fairness))
+        return compare(table).verdict
+
+    assert "with a DTO of 10.00 against 14.14, but test does not bear that out" in verdict(0.8)
+    assert "bear" not in verdict(0.95)
+
+
 def test_an_undefined_figure_never_reads_as_fair():
     table = results(
         ("adv", "a", 0, 0.9, 1.0, 0.9, 1.0),

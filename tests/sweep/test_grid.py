@@ -122,6 +122,7 @@ def test_a_config_file_says_what_to_try_and_arguments_win(tmp_path):
     [
         ("", "Name the methods to compare with --try"),
         ("--try advv", "Did you mean 'adv'"),
+        ("--try bteo,adv", "Repeat --try for each method"),
         ("--try adv+", "Unknown method ''"),
         ("--try trees+adv", "adv needs"),
         ("--try trees+linear", "names the heads trees, linear"),

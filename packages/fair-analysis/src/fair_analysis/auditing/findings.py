@@ -216,7 +216,10 @@ def _unsettled(a: Attribute, rates: list[str], other: bool) -> Iterator[Finding]
     """The differences that are undefined, and those that could be chance."""
     found = {_RATES[rate].name: a.metrics[f"{rate}_difference"] for rate in rates}
     if undefined := [name for name, estimate in found.items() if np.isnan(estimate.value)]:
-        text = "Some groups have no rows to measure them on. That is no sign of equal treatment."
+        text = (
+            "Some groups have no rows to measure them on, or no row has the outcome. "
+            "That is no sign of equal treatment."
+        )
         yield Finding(a.name, "undefined", "", (), f"The {series(undefined)} cannot be compared", text)
     if alike := [f"{points(e.high)} points in {name}" for name, e in found.items() if e.low == 0]:
         text = f"The data still leaves room for differences of up to {series(alike)}."

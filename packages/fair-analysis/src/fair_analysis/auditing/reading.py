@@ -148,6 +148,11 @@ def _at_median(name: str, scores: np.ndarray, counted: np.ndarray, weights: np.n
 
 
 def _at_threshold(score: Column, scores: np.ndarray, threshold: float) -> _Split:
+    if threshold > 1 and 0 <= np.nanmin(scores) <= np.nanmax(scores) <= 1 and (scores % 1 > 0).any():
+        raise FairError(
+            f"--threshold is {threshold:g}, but the scores in {score.name!r} lie between 0 and 1. "
+            "Give it on their scale, such as 0.5."
+        )
     # A float32 0.7 lies just under the float64 threshold 0.7.
     single = getattr(score.table.stored(score.name), "type", None) == pa.float32()
     edge = pa.scalar(threshold, pa.float32()).as_py() if single else threshold

@@ -82,9 +82,9 @@ class Audit:
     def failures(self, *tests: str) -> list[str]:
         """A line for each attribute that fails a test such as "tpr_difference>0.1". Undefined fails too."""
         checks, scope = [Check.parse(test) for test in tests], self.scope
-        assumed = scope.positive if scope.favourable is None else None
-        if assumed is not None and any(check.figure == "impact_ratio" for check in checks):
-            note(f"Tested impact_ratio for {scope.classes[assumed]!r}. If that is bad, give --favourable.")
+        if scope.favourable is None and any(check.figure == "impact_ratio" for check in checks):
+            assumed = "every class" if scope.positive is None else repr(scope.classes[scope.positive])
+            note(f"Tested impact_ratio for {assumed}. To name the good outcome, give --favourable.")
         found = (check.failure(name, a.metrics) for check in checks for name, a in self.attributes.items())
         return [failure for failure in found if failure]
 

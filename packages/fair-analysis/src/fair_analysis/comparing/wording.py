@@ -118,6 +118,12 @@ def _cost(best: Setting, baseline: Setting) -> Iterator[str]:
             if abs(after - before) < 2 * error:
                 unsure.append(name)
     yield f"Against {baseline.label.method}, on test, {' and '.join(changes)}."
+    if best.dev["dto"] < baseline.dev["dto"] and best.test["dto"] > baseline.test["dto"]:
+        yield (
+            f"It led on dev, with a DTO of {percent(best.dev['dto'])} against "
+            f"{percent(baseline.dev['dto'])}, but test does not bear that out. "
+            "Before you deploy it, choose again on more dev rows."
+        )
     if min(len(best.models), len(baseline.models)) < 2:
         yield "One seed cannot tell such a change from luck."
     elif unsure:

@@ -75,6 +75,8 @@ class Tries:
             raise FairError(f"A try is made of methods and a head, by name or object, not {repr(part)[:80]}.")
         if part not in (*self.method_names, *self.head_names, "all"):
             cure = suggest(part, dict.fromkeys(["all", *self.method_names, *self.head_names]), "--try takes")
+            if "," in part:
+                cure = "Repeat --try for each method, or join those that should run together with +."
             raise FairError(f"Unknown method {part[:100]!r}. {cure}")
         return part in self.head_names and part not in self.method_names
 
