@@ -17,6 +17,8 @@ INTRODUCTION = """\
 Name a method with `--method NAME`, and repeat the option to combine several. Set an option with
 `--set NAME.OPTION=VALUE`. A method's trade-off is its `strength`, and at 0 it changes nothing.
 `fair list NAME` shows these facts for any installed method. [plugins.md](plugins.md) shows how to add one.
+
+A *cell* is the rows of one class and one group, and its *mass* is their total weight in training.
 """
 
 

@@ -82,14 +82,14 @@ class _Balance(Method):
 
 
 class BD(_Balance):
-    """Give every group the same mass."""
+    """Balanced demographics: give every group the same mass."""
 
     paper = "Zhao et al. (2017), Men Also Like Shopping"
     target = "groups"
 
 
 class CB(_Balance):
-    """Down-sample until, within each class, every group has the same mass. Classes keep their shares."""
+    """Conditional balance: down-sample until each class's groups have equal mass, keeping class shares."""
 
     paper = "Wang et al. (2019), Balanced Datasets Are Not Enough"
     target = "groups within classes"
@@ -97,14 +97,14 @@ class CB(_Balance):
 
 
 class JB(_Balance):
-    """Give every (class, group) cell the same mass."""
+    """Joint balance: give every (class, group) cell the same mass."""
 
     paper = "Lahoti et al. (2020), Fairness without Demographics through Adversarially Reweighted Learning"
     target = "cells"
 
 
 class BTEO(_Balance):
-    """Resample so that, within each class, every group has the same mass."""
+    """Balanced training for equal opportunity: resample until each class's groups have equal mass."""
 
     paper = "Han et al. (2021), Balancing out Bias"
     target = "groups within classes"
