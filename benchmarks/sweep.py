@@ -20,20 +20,21 @@ ROUNDS = 20  # Of INLP, at every trial.
 
 
 def ours(npz, study, trials, seeds):
-    """Seconds from the command to its report, and each trial as a job for fairlib."""
+    """Seconds from the command to its report and to its first trial, and each trial as a job for fairlib."""
     settings = {"train.epochs": EPOCHS, "train.patience": EPOCHS, "train.batch_size": BATCH}
     settings["inlp.strength"] = ROUNDS
     command = [sys.executable, "-m", "fair_core", "sweep", "--data", npz, "--label", "y", "--protected", "g"]
     command += [f"--try={method}" for method in SHARED_METHODS]
     command += [f"--set={key}={value}" for key, value in settings.items()]
     command += [f"--trials={trials}", f"--seeds={seeds}", "--out", study]
-    started = time.perf_counter()
+    started = time.time()
     subprocess.run(command, check=True, capture_output=True)
-    seconds = time.perf_counter() - started
+    ended = time.time()
     if (study / "failed.json").exists():
         sys.exit((study / "failed.json").read_text())
-    runs = map(fair_core.load, sorted((study / "trials").iterdir()))
-    return seconds, [
+    folders = sorted((study / "trials").iterdir())
+    first, runs = min(folder.stat().st_mtime for folder in folders), map(fair_core.load, folders)
+    return (ended - started, first - started), [
         {"method": r.title, "strength": r.config.get(r.title, {}).get("strength"), "seed": r.config["seed"]}
         for r in runs
     ]
@@ -44,7 +45,8 @@ def theirs(npz, job):
 
 
 def row(grid, jobs, fair, fairlib, how):
-    return [grid, len(jobs), f"{fair:.1f}", f"{fairlib:.0f}{how}", f"{fairlib / fair:.1f}"]
+    whole, first = fair
+    return [grid, len(jobs), f"{whole:.1f}", f"{first:.1f}", f"{fairlib:.0f}{how}", f"{fairlib / whole:.1f}"]
 
 
 def main():
@@ -59,7 +61,7 @@ def main():
         total = sum(theirs(npz, job) if full else each[job["method"]] for job in jobs)
         rows.append(row("3 strengths, 2 seeds", jobs, seconds, total, "" if full else " (scaled)"))
     print(f"{len(SHARED_METHODS)} methods, {ROWS:,} × {WIDTH} vectors, {EPOCHS} epochs, batches of {BATCH}\n")
-    print_table(["grid", "trials", "fair, s", "fairlib, s", "times faster"], rows)
+    print_table(["grid", "trials", "fair, s", "to its first trial", "fairlib, s", "times faster"], rows)
 
 
 if __name__ == "__main__":
