@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from subprocess import PIPE
 
@@ -68,6 +69,6 @@ def synthetic(rows, width, n_classes, n_groups=2, seed=0):
 
 
 def print_table(header, rows):
-    for cells in (header, ["---"] * len(header), *rows):
+    for cells in chain([header, ["---"] * len(header)], rows):
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
     print()

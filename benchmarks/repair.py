@@ -109,11 +109,10 @@ def main():
         return
     cases = [("logistic", "equalized_odds"), ("logistic", "demographic_parity"), ("trees", "equalized_odds")]
     cases = [case for case in cases if case[0] in (sys.argv[1:] or MODELS)]
+    header = ["data", "model", "criterion", "repair", "accuracy", "gap", "DTO", "seconds", "DTO minus ours"]
     with fair_core.quiet():
-        cells = [row for name in ("COMPAS", "Adult") for case in cases for row in rows(name, *case)]
-    print_table(
-        ["data", "model", "criterion", "repair", "accuracy", "gap", "DTO", "seconds", "DTO minus ours"], cells
-    )
+        cells = (row for name in ("COMPAS", "Adult") for case in cases for row in rows(name, *case))
+        print_table(header, cells)
 
 
 if __name__ == "__main__":
