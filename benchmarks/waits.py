@@ -82,7 +82,7 @@ def scaling():
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, fair_core.quiet():
         os.chdir(folder)
         rows = [("`fair --help`", f"{median(fair('--help')[0] for _ in range(5)):.2f} s")]
         if ADULT.exists():
