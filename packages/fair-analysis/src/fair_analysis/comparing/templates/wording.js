@@ -29,6 +29,12 @@ function cost(best, baseline) {
     const [before, after] = [baseline.test[name], best.test[name]];
     return percent(before) !== percent(after) && Math.abs(after - before) < 2 * error;
   });
+  if (best.dev.dto < baseline.dev.dto && best.test.dto > baseline.test.dto) {
+    lines.push(
+      `It led on dev, with a DTO of ${percent(best.dev.dto)} against ${percent(baseline.dev.dto)}, ` +
+        "but test does not bear that out. Before you deploy it, choose again on more dev rows.",
+    );
+  }
   if (Math.min(best.models.length, baseline.models.length) < 2) lines.push("One seed cannot tell such a change from luck.");
   else if (unsure.length) lines.push(`The change in ${unsure.join(" and in ")} is within the noise between seeds.`);
   return lines;
