@@ -42,9 +42,8 @@ def expand(request: Request) -> list[Setting]:
             f"That is {total:,} trials, and a sweep takes at most {MOST_TRIALS:,}. Lower --trials or "
             "--seeds, or shorten --grid."
         )
-    tries.resolve(
-        Try(), {"seed": tries.standard.seed + search.seeds - 1}
-    )  # Refuses a last seed out of range.
+    # Refuses a last seed out of range.
+    tries.resolve(Try(), {"seed": tries.standard.seed + search.seeds - 1})
     settings = []
     for each, own, axes in plans:
         for choices in product(*axes):

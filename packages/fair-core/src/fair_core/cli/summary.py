@@ -6,9 +6,9 @@ import numpy as np
 from rich.table import Table
 
 from fair_core.cli.output import console, figure, text_table
-from fair_core.config.schema import UNCHANGED
 from fair_core.errors import listing
-from fair_core.metrics import Counts, rate_of, ratio, share_right, undefined_cells
+from fair_core.metrics import Counts, rate_of, undefined_cells
+from fair_core.metrics.builtin import Accuracy
 from fair_core.runs.run import Run
 
 _MOST_COLUMNS = 4  # Of classes. With more, those with the widest gaps are shown.
@@ -32,14 +32,13 @@ def print_summary(run: Run) -> None:
 
 def _after_training(run: Run) -> Iterator[str]:
     """What post-processing did to each group. A gap also closes where one group loses and none gains."""
-    stages = {stage: name for stage, name in run.selected.items() if stage != "train"}
-    applied = [stage for stage, name in stages.items() if name != UNCHANGED]
-    idle = [stage for stage in stages if stage not in applied]
-    if idle and "recipe" not in run.record and not run.config["select"]["pin"]:
-        yield f"{'+'.join(idle)} brought no gain on dev, and is not applied."
+    history = run.history
+    applied = [stage for stage in history.path if stage not in ("train", *history.idle)]
+    if history.idle and "recipe" not in run.record and not run.config["select"]["pin"]:
+        yield history.idle_remark()
     if not applied or (run.positive is None and len(run.classes) > 2):
         return
-    history, outcome = run.history, run.classes.index(run.positive or run.classes[-1])
+    outcome = run.classes.index(run.positive or run.classes[-1])
     counts = Counts(history.counts("test", [history.names.index(run.selected["train"]), history.selected]))
     before, after = counts.rate("positive_rate")[..., outcome]
     sizes, groups = counts.group_sizes[0, :-1], run.record["groups"]
@@ -77,7 +76,7 @@ def _group_table(
         if len(shown) < len(classes):
             remarks.append(f"Of {len(classes)} classes, those with the widest gaps are shown.")
     columns = {"rows": [f"{size:,}" for size in counts.group_sizes]}
-    columns["accuracy"] = [figure(value) for value in ratio(*share_right(counts.cells))[:, 0]]
+    columns["accuracy"] = [figure(value) for value in Accuracy().compute(counts.by_group())]
     rates = counts.rate(rate)
     small = np.pad(~counts.compared(rate), ((0, 1), (0, 0))) & ~np.isnan(rates)
     for c in shown:

@@ -28,8 +28,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     suits = a.dtype == torch.float32 and min(a.shape[-2], *b.shape[-2:]) >= 16
     if a.ndim == 3:
         if suits and a.shape[1] >= 256 and b.shape[1] >= 256 and _on_onednn(a[0], b.shape[2]):
-            products = [matmul(*pair) for pair in zip(a, b, strict=True)]
-            return torch.stack(products) if len(a) > 1 else products[0][None]
+            return torch.stack([matmul(*pair) for pair in zip(a, b, strict=True)])
         return torch.bmm(a, b)
     if not (suits and _on_onednn(a, b.shape[1])):
         return a @ b

@@ -85,6 +85,14 @@ class History:
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def idle(self) -> list[str]:
+        """The stages that left the model as it was."""
+        return [stage for stage, name in self.path.items() if name == UNCHANGED]
+
+    def idle_remark(self) -> str:
+        return f"{'+'.join(self.idle)} brought no gain on dev, and is not applied."
+
     def index(self) -> dict[str, Any]:
         """All but the arrays, as JSON values."""
         return {name: value for name, value in vars(self).items() if name != "arrays"}

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from fair_core.config.resolved import Config
-from fair_core.config.schema import UNCHANGED
 from fair_core.data.prepare import Prepared
 from fair_core.errors import FairError
 from fair_core.messages import collect_notes, note, progress, quiet
@@ -123,11 +122,10 @@ def _named(column: Categories, rows: np.ndarray) -> Any:
 
 def _note_choice(recipe: Recipe, settings: int, run: Run) -> None:
     """A method whose candidates all lost is in the config, but is no part of the model."""
-    idle = [name for name in run.config["methods"] if run.selected.get(name) == UNCHANGED]
-    used = [name for name in run.config["methods"] if name not in idle]
+    used = [name for name in run.config["methods"] if name not in run.history.idle]
     text = f"Of {settings} settings, " if settings > 1 else ""
     text += f"{recipe.name} chose the head {run.config['head']['model']}"
     text += f" with {'+'.join(used)}." if used else " alone."
-    if idle:
-        text += f" {'+'.join(idle)} brought no gain on dev, and is not applied."
+    if run.history.idle:
+        text += f" {run.history.idle_remark()}"
     note(text)

@@ -34,8 +34,7 @@ class Judge:
         self.scorer = Scorer(config.metrics, plan.coding.positive, config.metric_objects)
         self.chooser = Chooser(config.selector)
         labels, groups = plan.prepared.labels[plan.dev], plan.prepared.groups[plan.dev]
-        # The dev table of a model that is never wrong, which holds the sizes of the classes and the cells.
-        self.dev_cells = self._count(Outcome(labels, labels, groups))
+        self._chance = chance(self._count(Outcome(labels, labels, groups)))
         asked = [self.scorer.performance, self.scorer.fairness, *config.metrics.extra]
         self._needs_scores = not all(self.scorer.metrics[name].from_counts() for name in asked)
 
@@ -69,7 +68,7 @@ class Judge:
     def choose(self, records: Sequence[Record], reference: float) -> int:
         """The best on dev that the guard allows. While none meets the rule's floors, the best by DTO."""
         recalls = np.array([recall(record) for record in records])
-        allowed = eligible(recalls, reference, chance(self.dev_cells), self.plan.config.select.guard)
+        allowed = eligible(recalls, reference, self._chance, self.plan.config.select.guard)
         if not allowed.any():
             allowed[:] = True
         candidates = [record.dev.metrics for record in records]

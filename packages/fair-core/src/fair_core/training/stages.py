@@ -48,6 +48,8 @@ class Stages:
         methods = [method for method in self.plan.config.methods if "post_process" in hooks_of(method)]
         for method in sorted(copy.deepcopy(methods), key=lambda method: RANKS.index(method.rank)):
             self._stage(method)
+        # A search keeps every setting's stages, but only a stage needs the pass over the train rows.
+        vars(self).pop("_trained_on", None)
         last = self.selected
         self.records[self.chosen] = self.judge.record(
             last.stage, last.name, self.current, last.log, full=True

@@ -71,7 +71,8 @@ class Thresholds(Method):
         parts = dev.folds(2 * _FOLDS)
         members, tensors = self._members(fitted, folds=parts // 2)
         logits = dev.activations.logits
-        ties = _NUDGE * one_hot(fitted.decide(logits), fitted.task.n_classes)
+        decided = fitted.decide(logits)
+        ties = _NUDGE * one_hot(decided, fitted.task.n_classes)
         rows = Rows(
             logits=(logits + fitted.shifts + ties).cpu().numpy(),
             members=members.cpu().numpy(),
@@ -82,7 +83,7 @@ class Thresholds(Method):
         if text := caution(rows.members, rows.groups, "--set thresholds.group=recorded"):
             note(text)
         offsets = members.new_tensor(rows.offsets(np.arange(len(logits))))
-        changed = (fitted.decide(logits + members @ offsets) != fitted.decide(logits)).float().mean()
+        changed = (fitted.decide(logits + members @ offsets) != decided).float().mean()
         yield Candidate(
             "offsets",
             State(tensors | {"offsets": offsets}),
